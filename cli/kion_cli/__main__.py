@@ -1,0 +1,3 @@
+from kion_cli.main import run
+
+run()

@@ -1,0 +1,25 @@
+"""The `kion` command. Commands import their libraries when they run, so that it starts at once."""
+
+import sys
+
+import typer
+
+from kion_kit.errors import KionError
+
+app = typer.Typer(
+    help="Turn an interaction log into a recommender competition.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def run() -> None:
+    """Exit 0 when done, 1 on refused input or a failing disk, and 2 on wrong usage."""
+    try:
+        app()
+    except KionError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        sys.exit(f"Error: {error.strerror or error}{place}")

@@ -1,0 +1,147 @@
+"""Cut a log into a release and its boards' labels, by time or by holding items out."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from kion_kit.errors import KionError
+from kion_kit.ids import ITEM, USER
+from kion_kit.manifest import BOARDS, HoldoutRule, Manifest, Period
+from kion_kit.release import Release
+
+RATING = "rating"
+TITLE = "title"
+
+Labels = dict[str, pl.DataFrame]
+"""By board: distinct `user_id`, `item_id` pairs, and their `rating` where the log has ratings."""
+
+
+@dataclass(frozen=True)
+class Holdout:
+    release: Release
+    labels: Labels
+    hidden: dict[str, pl.DataFrame]
+    """By board: every hidden event, whether or not it counts as a hit."""
+
+
+def cut(log: Release, *, seed: int, end: datetime | None = None) -> Holdout:
+    """Cut as the manifest says. `seed` decides every random choice, so a contest's is secret."""
+    manifest = log.manifest
+    random = np.random.default_rng(seed)
+    if manifest.holdout is not None:
+        train, events, users = _hold_items_out(log, manifest.holdout, random)
+        hidden = _divide_users(events, random)
+        return _publish(replace(log, users=users), train, hidden)
+    start = manifest.length.shift(end or log.end, -manifest.horizons)
+    by_time = cut_at(log, start, manifest.horizons, end=end or log.end)
+    if manifest.boards == "weeks":
+        return by_time
+    period = by_time.release.manifest.periods["public"]
+    rules = manifest.model_copy(update={"periods": dict.fromkeys(BOARDS, period)})
+    hidden = _divide_users(by_time.hidden["public"], random)
+    return Holdout(replace(by_time.release, manifest=rules), _labels(hidden, manifest), hidden)
+
+
+def cut_at(log: Release, start: datetime, windows: int, end: datetime | None = None) -> Holdout:
+    """Train before `start`. The next window is `public`; with two, the one after is `private`."""
+    manifest = log.manifest
+    assert manifest.columns.time is not None
+    time = pl.col(manifest.columns.time)
+    edges = [manifest.length.shift(start, window) for window in range(windows + 1)]
+    # A month back from the 31st and forward again can fall short of it.
+    edges[-1] = end or edges[-1]
+    periods = {
+        board: Period(start=opens, end=closes)
+        for board, opens, closes in zip(BOARDS, edges, edges[1:], strict=False)
+    }
+    hidden = {
+        board: log.interactions.filter(time >= period.start, time < period.end)
+        for board, period in periods.items()
+    }
+    dated = replace(log, manifest=manifest.model_copy(update={"periods": periods}))
+    return _publish(dated, log.interactions.filter(time < start), hidden)
+
+
+def counts_as_hit(events: pl.DataFrame, manifest: Manifest) -> pl.Series:
+    """Which events would be labels. A rule on a column that `events` lacks is passed over."""
+    rules = [pl.repeat(True, pl.len())]
+    if manifest.label_where is not None:
+        rule = pl.sql_expr(manifest.label_where)
+        if set(rule.meta.root_names()) <= set(events.columns):
+            rules.append(rule)
+    if manifest.relevant_from is not None and manifest.columns.rating is not None:
+        rules.append(pl.col(manifest.columns.rating) >= manifest.relevant_from)
+    return events.select(pl.all_horizontal(rules).fill_null(False)).to_series()
+
+
+def _labels(hidden: dict[str, pl.DataFrame], manifest: Manifest) -> Labels:
+    rating = manifest.columns.rating
+    grade = [pl.max(rating).alias(RATING)] if rating else []
+    return {
+        board: events.filter(counts_as_hit(events, manifest))
+        .group_by(USER, ITEM)
+        .agg(grade)
+        .sort(USER, ITEM)
+        for board, events in hidden.items()
+    }
+
+
+def _publish(log: Release, train: pl.DataFrame, hidden: dict[str, pl.DataFrame]) -> Holdout:
+    targets = pl.concat([events[USER] for events in hidden.values()]).unique().sort()
+    known = pl.concat([train[USER].unique(), targets]).to_frame()
+    release = replace(
+        log,
+        interactions=train,
+        users=log.users.join(known, on=USER, how="semi", maintain_order="left"),
+        items=log.items.join(
+            train.select(ITEM).unique(), on=ITEM, how="semi", maintain_order="left"
+        ),
+        targets=targets,
+    )
+    return Holdout(release, _labels(hidden, log.manifest), hidden)
+
+
+def _divide_users(events: pl.DataFrame, random: np.random.Generator) -> dict[str, pl.DataFrame]:
+    users = events[USER].unique().sort()
+    public = users.gather(random.permutation(len(users))[::2])
+    is_public = events[USER].is_in(public.implode())
+    return {"public": events.filter(is_public), "private": events.filter(~is_public)}
+
+
+def _hold_items_out(
+    log: Release, rule: HoldoutRule, random: np.random.Generator
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """The training events, the hidden events, and the user table with some titles removed."""
+    events = log.interactions
+    position = log.manifest.columns.position
+    if rule.keep is None:
+        order = pl.Series(random.random(events.height))
+    else:
+        order = events[position] if position else pl.int_range(events.height, eager=True)
+    place = events.select(pl.lit(order).rank("ordinal").over(USER)).to_series()
+    sizes = events.group_by(USER).agg(size=pl.len()).sort(USER)
+    if rule.keep is None:
+        kept = pl.col("size") - (pl.col("size") * rule.hide_share).round().clip(
+            1, pl.col("size") - 1
+        )
+    else:
+        kept = pl.lit(rule.keep)
+    eligible = sizes.filter(pl.col("size") > (1 if rule.keep is None else rule.keep))
+    if eligible.is_empty():
+        raise KionError("No user has enough items to hide any. Keep fewer of them.")
+    drawn = random.permutation(eligible.height)[
+        : max(1, round(eligible.height * rule.target_share))
+    ]
+    empty = round(len(drawn) * rule.empty_share)
+    targets = eligible[drawn].select(
+        USER, kept=pl.when(pl.int_range(pl.len()) < empty).then(0).otherwise(kept)
+    )
+    limit = events.select(USER).join(targets, on=USER, how="left", maintain_order="left")["kept"]
+    is_hidden = (place > limit).fill_null(False)
+    users = log.users
+    if TITLE in users.columns:
+        untitled = targets[USER].slice(empty, round(len(drawn) * rule.untitled_share))
+        users = users.with_columns(pl.when(~pl.col(USER).is_in(untitled.implode())).then(TITLE))
+    return events.filter(~is_hidden), events.filter(is_hidden), users

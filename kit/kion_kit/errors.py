@@ -1,0 +1,18 @@
+"""The one error that reaches users as a message instead of a traceback."""
+
+import importlib
+from types import ModuleType
+
+
+class KionError(Exception):
+    """Refused input. The message names the cause and, where there is one, the remedy."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a library that an extra provides, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise KionError(
+            f"This needs {error.name}. In the kion-kit folder, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,62 @@
+"""What participants get: training events, side tables, target users and the rules."""
+
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from kion_kit.ids import ITEM, USER
+from kion_kit.manifest import Manifest
+
+if TYPE_CHECKING:
+    from kion_kit.cutting import Holdout
+
+
+@dataclass(frozen=True)
+class Release:
+    """A log with its rules. A raw log is one too: it has no targets until it is cut.
+
+    Ids are Int64 or text, alike in every table. The time column is Datetime("ms"), in UTC with
+    no zone. `users` and `items` have one row per id, and may have the id column alone.
+    """
+
+    manifest: Manifest
+    interactions: pl.DataFrame
+    users: pl.DataFrame
+    items: pl.DataFrame
+    targets: pl.Series
+    """The users that a submission must list, sorted."""
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Release":
+        """Read a release folder, a competition folder's `release/`, or `kion`, the real data."""
+        from kion_kit.release_folder import read_release
+
+        return read_release(path)
+
+    @property
+    def end(self) -> datetime:
+        """When training ends: the first board's start, or else the midnight after the last event."""
+        if self.manifest.periods:
+            return min(period.start for period in self.manifest.periods.values())
+        assert self.manifest.columns.time is not None
+        last: datetime = self.interactions.select(pl.max(self.manifest.columns.time)).item()
+        return datetime.combine(last.date() + timedelta(days=1), time())
+
+    def holdout(self, seed: int = 0) -> "Holdout":
+        """Cut this release as the organiser cut the log, keeping its ids, to score locally."""
+        from kion_kit.cutting import cut
+
+        return cut(self, seed=seed)
+
+    def item_counts(self) -> pl.DataFrame:
+        """Every published item, sorted, with its number of training events in `count`."""
+        counts = self.interactions.group_by(ITEM).agg(count=pl.len())
+        catalogue = pl.concat([self.items.select(ITEM), counts.select(ITEM)]).unique()
+        return catalogue.join(counts, on=ITEM, how="left").fill_null(0).sort(ITEM)
+
+    def hot_users(self) -> pl.Series:
+        """The users with at least one training event."""
+        return self.interactions[USER].unique()
