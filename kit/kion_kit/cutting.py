@@ -120,7 +120,8 @@ def _hold_items_out(
         order = pl.Series(random.random(events.height))
     else:
         order = events[position] if position else pl.int_range(events.height, eager=True)
-    place = events.select(pl.lit(order).rank("ordinal").over(USER)).to_series()
+    ordered = events.select(USER, place=order)
+    place = ordered.select(pl.col("place").rank("ordinal").over(USER)).to_series()
     sizes = events.group_by(USER).agg(size=pl.len()).sort(USER)
     if rule.keep is None:
         kept = pl.col("size") - (pl.col("size") * rule.hide_share).round().clip(
