@@ -1,0 +1,18 @@
+"""Recommenders for a kion-kit release, and the means to write and compare your own."""
+
+from kion_baselines.history import History
+from kion_baselines.model import DenseModel, Model, ModelConfig
+from kion_baselines.prediction import recommend
+from kion_baselines.registry import create
+from kion_baselines.scores import FactorScores, SparseScores
+
+__all__ = [
+    "DenseModel",
+    "FactorScores",
+    "History",
+    "Model",
+    "ModelConfig",
+    "SparseScores",
+    "create",
+    "recommend",
+]

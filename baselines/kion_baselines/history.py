@@ -1,0 +1,241 @@
+"""The read-only view of a log up to a cut-off. It is all that models and features see."""
+
+import hashlib
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from kion_baselines import trends
+from kion_baselines.arrays import Codes, Floats, Offsets, Pairs, offsets
+from kion_baselines.attributes import Attributes
+from kion_kit.cutting import counts_as_hit
+from kion_kit.errors import KionError
+from kion_kit.ids import ITEM, USER, IdIndex
+from kion_kit.release import Release
+
+_REPEAT_SHARE = 0.05
+
+
+def in_order(release: Release) -> Release:
+    """The release with each user's events together, oldest first. Its cuts stay in that order."""
+    columns = release.manifest.columns
+    events = release.interactions
+    within = columns.time or columns.position
+    user = pl.col(USER)
+    follows = user > user.shift()
+    if within is None:
+        ordered = events[USER].is_sorted()
+    else:
+        follows |= (user == user.shift()) & (pl.col(within) >= pl.col(within).shift())
+        ordered = events.select(follows.all()).item()
+    if ordered:
+        return release
+    return replace(
+        release, interactions=events.sort(USER, *filter(None, [within]), maintain_order=True)
+    )
+
+
+class History:
+    """A release's training events as arrays, each user's together and oldest first.
+
+    Users are coded hot first, then the cold targets. Items are those with an event, coded from
+    the most popular now to the least: a tie goes to the lower code, so a model that has nothing
+    to say about a user recommends what is popular. Time is counted in the release's windows.
+    """
+
+    def __init__(self, release: Release) -> None:
+        if release.interactions.is_empty():
+            raise KionError("There are no training events before the cut-off.")
+        self.release = release = in_order(release)
+        events = release.interactions
+        self.timed = release.manifest.columns.time is not None
+
+        runs = events[USER].rle().struct.unnest()
+        hot = runs["value"].alias(USER)
+        cold = release.targets.filter(~release.targets.is_in(hot.implode()))
+        self.user_ids = IdIndex(pl.concat([hot, cold.alias(USER)]))
+        self.n_hot, self.n_users = len(hot), len(self.user_ids)
+        self.lengths: Offsets = np.pad(runs["len"].to_numpy().astype(np.int64), (0, len(cold)))
+        self.starts: Offsets = offsets(self.lengths)
+        self.targets: Codes = self.user_ids.exact_codes(release.targets)
+
+        self.users: Codes = np.repeat(np.arange(self.n_users, dtype=np.int32), self.lengths)
+        self.ages: Floats = _ages(release)
+        """Windows from each event to the cut-off: the last window is (0, 1]. All 1 with no times."""
+        self.hits: Floats = counts_as_hit(events, release.manifest).cast(pl.Float32).to_numpy()
+        """1 where the event would have been a label, else 0."""
+        self.weights: Floats = _weights(release)
+        """How much each event says about taste; 1 on average."""
+        self._code_items_by_trend(events[ITEM])
+        for array in vars(self).values():
+            if isinstance(array, np.ndarray):
+                array.flags.writeable = False
+
+    def _code_items_by_trend(self, ids: pl.Series) -> None:
+        by_id = IdIndex(ids.unique().sort())
+        items, self.n_items = by_id.exact_codes(ids), len(by_id)
+        column = trends.best_half_life(self.users, items, self.ages, self.hits, self.n_items)
+        decayed = trends.decayed_counts(items, self.ages, self.hits, self.n_items, 0.0)
+        trend = trends.shares(decayed, column)
+        order = np.argsort(-trend, kind="stable")
+        self.item_ids = IdIndex(by_id.ids.gather(order))
+        self.items: Codes = np.argsort(order).astype(np.int32)[items]
+        self.half_life = float(trends.HALF_LIVES[column])
+        """The decay under which popularity foretold the last windows best."""
+        self.decayed: Floats = decayed[order].astype(np.float32)
+        """Items × trends.HALF_LIVES: decayed counts of hits."""
+        self.trend: Floats = np.maximum(trend[order], 1e-12).astype(np.float32)
+        """Each item's share of the hits at that half-life; never zero."""
+        self.counts: Floats = np.bincount(self.items, minlength=self.n_items).astype(np.float32)
+
+    @cached_property
+    def user_attributes(self) -> Attributes:
+        return Attributes(_rows_for(self.release.users, self.user_ids.ids), self.n_hot)
+
+    @cached_property
+    def item_attributes(self) -> Attributes:
+        return Attributes(_rows_for(self.release.items, self.item_ids.ids), self.n_items)
+
+    def column(self, role: str) -> Floats | None:
+        """Each event's `rating`, `watched`, `duration`, `weight` or `position`, if there is one."""
+        return _column(self.release, role)
+
+    @cached_property
+    def repeat_share(self) -> float:
+        """The share of the last window's (user, item) pairs that were there before it."""
+        recent = self.ages <= 1
+        returning = np.zeros(self.n_users, bool)
+        returning[self.users[recent]] = True
+        now, before = (
+            pl.Series(self.users[events].astype(np.int64) * self.n_items + self.items[events])
+            for events in (recent & (self.hits > 0), ~recent & returning[self.users])
+        )
+        now = now.unique()
+        return now.is_in(before.implode()).sum() / max(len(now), 1)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether users come back to items often enough to recommend those they have seen."""
+        return self.repeat_share >= _REPEAT_SHARE
+
+    @cached_property
+    def momentum(self) -> Floats:
+        """Each item's share now over its share of all events: above 1 it is on the rise."""
+        return self.trend * self.counts.sum() / self.counts
+
+    @cached_property
+    def later_events(self) -> Codes:
+        """For each event, how many more its user had after it."""
+        return (self.starts[1:][self.users] - 1 - np.arange(len(self.users))).astype(np.int32)
+
+    @cached_property
+    def activity(self) -> Floats:
+        """For each user, 1 if their last event is new, fading from there; 0 if they are cold."""
+        last = self.starts[1 : self.n_hot + 1] - 1
+        return np.pad(self.fading(2)[last], (0, self.n_users - self.n_hot))
+
+    @cached_property
+    def events_by_item(self) -> sparse.csr_array:
+        """Items × events, with a 1 at each of an item's events."""
+        size = len(self.items)
+        parts = (np.ones(size, np.float32), self.items, np.arange(size + 1, dtype=np.int32))
+        return sparse.csc_array(parts, shape=(self.n_items, size)).tocsr()
+
+    def fading(self, half_life: float) -> Floats:
+        """For each event, what is left of 1 under a half-life in windows; the newest keeps it all."""
+        return np.exp2(np.maximum((self.ages.min() - self.ages) / half_life, -60))
+
+    def lift_by(self, groups: Codes, top: int, smoothing: float) -> Floats:
+        """Groups of users × the `top` items: how many times its share of an item a group has had.
+
+        A group with `smoothing` recent events gets halfway from 1 to its own figure for an item
+        that has a tenth of all events, and a rarer item needs more.
+        """
+        events = np.flatnonzero(self.items < top)
+        weights = (self.fading(8 * self.half_life) * self.hits)[events]
+        cells = groups[self.users[events]].astype(np.int64) * top + self.items[events]
+        seen = np.bincount(cells, weights, (groups.max() + 1) * top).reshape(-1, top)
+        expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / max(seen.sum(), 1e-30)
+        return ((seen + smoothing / 10) / (expected + smoothing / 10)).astype(np.float32)
+
+    def matrix(self, values: Floats) -> sparse.csr_array:
+        """Hot users × items, summing one value per event. Zeros are left out."""
+        starts = self.starts[: self.n_hot + 1].astype(np.int32)
+        shape = (self.n_hot, self.n_items)
+        matrix = sparse.csr_array((values, self.items, starts), shape, np.float32, copy=True)
+        matrix.eliminate_zeros()
+        matrix.sum_duplicates()
+        return matrix
+
+    def events_of(self, users: Codes, last: int | None = None) -> tuple[Pairs, Offsets]:
+        """The items of these users' (last) events, oldest first, and those events' indices."""
+        lengths = self.lengths[users] if last is None else np.minimum(self.lengths[users], last)
+        starts = offsets(lengths)
+        events = np.arange(starts[-1]) + np.repeat(self.starts[users + 1] - starts[1:], lengths)
+        return Pairs(starts, self.items[events]), events
+
+    def profile(self, users: Codes, last: int | None, fade: float = 1) -> sparse.csr_array:
+        """Users × items, each row summing to 1: each event counts `fade` times the next one."""
+        pairs, events = self.events_of(users, last)
+        later_events = self.starts[users + 1][pairs.rows] - 1 - events
+        weights = self.weights[events] * fade**later_events
+        weights /= np.bincount(pairs.rows, weights)[pairs.rows]
+        parts = (weights.astype(np.float32), pairs.items, pairs.starts.astype(np.int32))
+        return sparse.csr_array(parts, shape=(len(users), self.n_items))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with anything that a model can see."""
+        release = self.release
+        rules = release.manifest.model_dump_json(exclude={"periods"})
+        digest = hashlib.sha256(f"{rules}{self.timed and release.end}".encode())
+        for table in (
+            release.interactions,
+            release.users,
+            release.items,
+            release.targets.to_frame(),
+        ):
+            digest.update(f"{table.schema}{table.height}".encode())
+            digest.update(table.hash_rows().to_numpy().data)
+        return digest.hexdigest()[:32]
+
+
+def _rows_for(table: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
+    rows = ids.to_frame().join(table, on=ids.name, how="left", maintain_order="left")
+    # A frame with no columns would lose its height.
+    return rows.with_columns(pl.lit(None).alias(ids.name))
+
+
+def _column(release: Release, role: str) -> Floats | None:
+    name = getattr(release.manifest.columns, role)
+    if name not in release.interactions.columns:
+        return None
+    return release.interactions[name].cast(pl.Float32, strict=False).to_numpy()
+
+
+def _ages(release: Release) -> Floats:
+    time = release.manifest.columns.time
+    if time is None:
+        return np.ones(release.interactions.height, np.float32)
+    end = release.end
+    window = (end - release.manifest.length.shift(end, -1)).total_seconds() * 1000
+    ages = (end - pl.col(time)).dt.total_milliseconds() / window
+    return release.interactions.select(ages.cast(pl.Float32)).to_series().to_numpy()
+
+
+def _weights(release: Release) -> Floats:
+    """A finished film says more than a minute of one, but no event counts for nothing."""
+    weights = np.ones(release.interactions.height, np.float32)
+    for role in ("watched", "duration", "weight", "rating"):
+        values = _column(release, role)
+        if values is None:
+            continue
+        values = np.clip(values, 0, 100 if role == "watched" else np.finfo(np.float32).max)
+        if role in ("duration", "weight"):
+            values = np.log1p(values)
+        if (largest := np.fmax.reduce(values)) > 0:
+            weights *= 0.3 + np.nan_to_num(values / largest, nan=0.5)
+    return weights / weights.mean()

@@ -1,0 +1,18 @@
+"""Loading the compiled model libraries, with one line for the usual reason that they fail."""
+
+import importlib
+from types import ModuleType
+
+from kion_kit.errors import KionError
+
+
+def import_compiled(module: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except (ImportError, OSError) as error:
+        if "libgomp" in str(error) or "libomp" in str(error):
+            raise KionError(
+                f"{module} needs the system's OpenMP library. "
+                "Run `apt-get install libgomp1`, or on macOS `brew install libomp`."
+            ) from error
+        raise

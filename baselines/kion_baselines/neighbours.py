@@ -1,0 +1,73 @@
+"""What the neighbourhood models share: pruning an item × item table, and making it current."""
+
+from collections.abc import Callable
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from kion_baselines.arrays import Codes, Floats, Pairs
+from kion_baselines.history import History
+from kion_baselines.model import Model, ModelConfig
+from kion_baselines.scores import Scores, SparseScores
+from kion_baselines.workers import in_threads
+
+_EVENTS_PER_JOB = 100_000
+
+
+def strongest(history: History, rows_of: Callable[[Codes], Scores], k: int) -> sparse.csr_array:
+    """Items × items: the k largest positive scores of each item's row, itself left out."""
+
+    def prune(items: Codes) -> sparse.csr_array:
+        itself = Pairs(np.arange(len(items) + 1), items)
+        neighbours, values = rows_of(items).top(min(k, history.n_items), itself)
+        kept = Pairs.from_matrix(np.where(values > 0, neighbours, -1))
+        parts = (values[values > 0], kept.items, kept.starts)
+        return sparse.csr_array(parts, shape=(len(items), history.n_items))
+
+    job = np.cumsum(history.counts + 25, dtype=np.float64) // _EVENTS_PER_JOB
+    jobs = np.split(np.arange(history.n_items, dtype=np.int32), np.flatnonzero(np.diff(job)) + 1)
+    return sparse.vstack(list(in_threads(prune, jobs)), format="csr")
+
+
+def scaled(
+    table: sparse.csr_array, rows: Floats | None = None, columns: Floats | None = None
+) -> sparse.csr_array:
+    values = table.data.astype(np.float32)
+    if rows is not None:
+        values *= np.repeat(rows, np.diff(table.indptr))
+    if columns is not None:
+        values *= columns[table.indices]
+    parts = (values, table.indices.astype(np.int32), table.indptr.astype(np.int64))
+    return sparse.csr_array(parts, shape=table.shape)
+
+
+class NeighbourModel(Model):
+    """Scores an item by its similarity to the user's last events."""
+
+    class Config(ModelConfig):
+        neighbours: int = Field(default=100, ge=1)
+        """Similar items kept for each item."""
+        last: int | None = Field(default=20, ge=1)
+        """How many of a user's latest events count."""
+        fade: float = Field(default=0.9, gt=0, le=1)
+        """What each of those counts for, beside the one after it, where they have an order."""
+        trend: float = Field(default=0.3, ge=0)
+        """The weight of what is popular now, beside the neighbours' 1. At 0, time is ignored."""
+
+    config: Config
+    table: sparse.csr_array
+
+    def keep(self, history: History, table: sparse.csr_array) -> None:
+        """Store the table; with `trend`, each row as shares, to mix with those of popularity."""
+        if self.config.trend:
+            table = scaled(table, rows=1 / np.maximum(abs(table).sum(axis=1), 1e-30))
+        self.table = table
+
+    def score(self, history: History, users: Codes) -> Scores:
+        config = self.config
+        if history.timed:
+            profile = history.profile(users, config.last, config.fade)
+        else:
+            profile = history.profile(users, last=None)
+        return SparseScores(profile, self.table, config.trend * history.trend)

@@ -1,0 +1,70 @@
+"""From a name, a recipe file or an import path to a model. Libraries load only when asked for."""
+
+import difflib
+import importlib
+import runpy
+from pathlib import Path
+from typing import Any
+
+from kion_baselines.model import Model
+from kion_kit.errors import KionError
+
+RECIPES = Path(__file__).parent / "recipes"
+
+# Name: `module:Class` under kion_baselines.models.
+MODELS = {
+    "plain-popular": "popular:PlainPopular",
+    "popular": "popular:Popular",
+    "history": "own_history:OwnHistory",
+    "itemknn": "itemknn:ItemKNN",
+    "covisit": "covisit:Covisit",
+    "ease": "ease:EASE",
+    "als": "als:ALS",
+    "bpr": "bpr:BPR",
+    "lightfm": "lightfm:LightFM",
+}
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in RECIPES.glob("*.toml"))
+
+
+def model_class(name: str) -> type[Model]:
+    """A built-in model by name, or a user's by `package.module:Class` or `file.py:Class`."""
+    if name in MODELS:
+        name = f"kion_baselines.models.{MODELS[name]}"
+    place, _, class_name = name.rpartition(":")
+    if not place:
+        names = [*MODELS, *recipe_names()]
+        near = difflib.get_close_matches(name.lower(), names, n=1)
+        hint = f"Did you mean {near[0]}?" if near else "`kion models` lists them."
+        raise KionError(f"There is no model or recipe called {name!r}. {hint}")
+    found = _load(place).get(class_name)
+    if not (isinstance(found, type) and issubclass(found, Model)):
+        raise KionError(f"{place} has no subclass of kion_baselines.Model called {class_name!r}.")
+    return found
+
+
+def create(model: str | Model, **parameters: Any) -> Model:
+    """A fresh, unfitted model from a name, a recipe, an import path or an instance to copy."""
+    if isinstance(model, Model):
+        return type(model)(**{**dict(model.config), **parameters})
+    if model.endswith(".toml") or model in recipe_names():
+        from kion_baselines.blend.recipe import read_recipe
+
+        path = Path(model) if model.endswith(".toml") else RECIPES / f"{model}.toml"
+        return read_recipe(path, parameters)
+    return model_class(model)(**parameters)
+
+
+def _load(place: str) -> dict[str, Any]:
+    if place.endswith(".py"):
+        return runpy.run_path(place)
+    try:
+        return vars(importlib.import_module(place))
+    except ModuleNotFoundError as error:
+        if not f"{place}.".startswith(f"{error.name}."):
+            raise
+        raise KionError(
+            f"There is no module {place}. For a file, write path/to/file.py:Class."
+        ) from error

@@ -1,0 +1,63 @@
+"""What is popular now, and how fast popularity fades in this log."""
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from kion_baselines.arrays import Codes, Floats
+
+HALF_LIVES = 2.0 ** np.arange(5, -8, -1)
+"""In windows, each half the one before: from 32 windows to 11 minutes of a day."""
+
+_ENOUGH_EVENTS = 20_000
+_MOST_TRIAL_WINDOWS = 6
+_USUAL = 7  # A quarter of a window, for a log too short to try the others on.
+
+
+@numba.njit(cache=True, nogil=True)
+def decayed_counts(
+    items: Codes, ages: Floats, weights: Floats, n_items: int, since: float
+) -> NDArray[np.float64]:
+    """Items × HALF_LIVES: the weight of the events older than `since`, decayed to the newest."""
+    counts = np.zeros((n_items, len(HALF_LIVES)))
+    newest = np.inf
+    for age in ages:
+        if since < age < newest:
+            newest = age
+    for event in range(len(items)):
+        if ages[event] > since:
+            decay = np.exp2((newest - ages[event]) / HALF_LIVES[0])
+            for column in range(len(HALF_LIVES)):
+                counts[items[event], column] += decay * weights[event]
+                decay *= decay
+                if decay < 1e-9:
+                    break
+    return counts
+
+
+def shares(counts: NDArray[np.float64], column: int) -> NDArray[np.float64]:
+    """Each item's share at one half-life. Slower ones order the items that it has forgotten."""
+    columns = counts[:, [column, max(column - 3, 0), 0]]
+    return (columns / np.maximum(columns.sum(axis=0), 1e-300)) @ np.array([0.9, 0.09, 0.01])
+
+
+def best_half_life(users: Codes, items: Codes, ages: Floats, hits: Floats, n_items: int) -> int:
+    """The column of HALF_LIVES whose top items would have done best in the last windows."""
+    gains = np.zeros(len(HALF_LIVES))
+    by_rank = 1 / np.arange(1, min(n_items, 20) + 1)
+    events = 0
+    for back in range(1, min(_MOST_TRIAL_WINDOWS + 1, int(np.ceil(ages.max())))):
+        window = np.flatnonzero((ages > back - 1) & (ages <= back) & (hits > 0))
+        # As in MAP, each user has one vote to spread over their items.
+        votes = np.bincount(items[window], 1 / np.bincount(users[window])[users[window]], n_items)
+        counts = decayed_counts(items, ages, hits, n_items, float(back))
+        for column in range(len(HALF_LIVES)):
+            top = np.argsort(-shares(counts, column), kind="stable")[: len(by_rank)]
+            gains[column] += votes[top] @ by_rank
+        events += len(window)
+        if events >= _ENOUGH_EVENTS and back > 1:
+            break
+    if not gains.any():
+        return _USUAL
+    # A broad peak is a safer choice than a lucky spike.
+    return int(np.argmax(np.convolve(np.pad(gains, 1, mode="edge"), [1, 2, 1], mode="valid")))

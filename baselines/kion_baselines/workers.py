@@ -1,0 +1,84 @@
+"""Where jobs run: on this machine's cores, or on a Ray cluster."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
+from types import ModuleType
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from kion_kit.errors import KionError, import_extra
+
+Shared = TypeVar("Shared")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_ray: ContextVar[ModuleType | None] = ContextVar("ray", default=None)
+
+
+def cores() -> int:
+    """The threads to use: `OMP_NUM_THREADS`, which Ray sets too, or every available core."""
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        return max(int(asked), 1)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def in_threads(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    """Results in order, for work that releases the GIL. BLAS is held to one thread meanwhile."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        pool = ThreadPoolExecutor(cores())
+        try:
+            yield from pool.map(work, jobs)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def spread(
+    work: Callable[[Shared, Job], Result], shared: Shared, jobs: Sequence[Job], *, threads: bool
+) -> Iterator[Result]:
+    """`work(shared, job)` for each job, in order.
+
+    On a cluster `shared` travels once, and Ray reruns a lost worker's jobs. Here the jobs run side
+    by side if `threads`, and otherwise in turn, for work that has threads of its own.
+    """
+    if (ray := _ray.get()) is not None:
+        remote, stored = ray.remote(work), ray.put(shared)
+        for pending in [remote.remote(stored, job) for job in jobs]:
+            try:
+                yield ray.get(pending)
+            except ray.exceptions.RayTaskError as error:
+                raise error.cause from error
+    elif threads:
+        yield from in_threads(partial(work, shared), jobs)
+    else:
+        yield from map(partial(work, shared), jobs)
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Send the block's jobs to the Ray cluster at `address`, or to a new one if it is `local`."""
+    if address is None:
+        yield
+        return
+    ray = import_extra("ray", "ray")
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise KionError(f"No Ray cluster answers at {address}: {error}") from error
+    token = _ray.set(ray)
+    try:
+        yield
+    finally:
+        _ray.reset(token)
+        ray.shutdown()
