@@ -8,6 +8,12 @@ class KionError(Exception):
     """Refused input. The message names the cause and, where there is one, the remedy."""
 
 
+def first_line(error: BaseException) -> str:
+    """A library's complaint, short and with no control characters, to quote in a message."""
+    line = str(error).strip().partition("\n")[0][:200]
+    return "".join(each if each.isprintable() else "?" for each in line)
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import a library that an extra provides, or say how to install it."""
     try:

@@ -14,8 +14,14 @@ def typed_ids(ids: pl.Series) -> pl.Series:
     if ids.dtype == pl.Int64:
         return ids
     text = ids.cast(pl.String)
+    if text.head(1).cast(pl.Int64, strict=False).null_count() > text.head(1).null_count():
+        return text
     numbers = text.cast(pl.Int64, strict=False)
-    return numbers if numbers.cast(pl.String).equals(text) else text
+    if numbers.null_count() > text.null_count():
+        return text
+    # Only a sign or a zero in front can be lost, and those sort before "1".
+    doubtful = text.filter(text < "1")
+    return numbers if doubtful.cast(pl.Int64).cast(pl.String).equals(doubtful) else text
 
 
 def _as_retyped(text: pl.Series) -> pl.Series:
@@ -38,7 +44,7 @@ class IdIndex:
         return self._exact(values).fill_null(UNKNOWN).to_numpy(writable=True)
 
     def codes(self, values: pl.Series) -> NDArray[np.int32]:
-        """As `exact_codes`, but a retyped id (`54890`, `17850.0`) matches if only one can be meant."""
+        """As `exact_codes`, but a retyped id (`54890`, `17850.0`) matches if one alone fits."""
         codes = self.exact_codes(values)
         missed = np.flatnonzero(codes == UNKNOWN)
         if len(missed):

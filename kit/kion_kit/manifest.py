@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Literal, Self
 
+import polars as pl
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, NaiveDatetime, ValidationError
 
@@ -41,6 +42,11 @@ class Columns(Settings):
     """The share of the item that was watched, 0 to 100."""
     rating: str | None = None
     position: str | None = None
+
+    def types(self) -> dict[str, pl.DataType]:
+        """The type in memory of each column that has a role."""
+        special = {"time": pl.Datetime("ms"), "position": pl.Int64()}
+        return {name: special.get(role, pl.Float64()) for role, name in self if name}
 
 
 class Period(Settings):

@@ -3,15 +3,25 @@
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from kion_kit.ids import ITEM, USER
+from kion_kit.ids import USER
 from kion_kit.manifest import Manifest
+from kion_kit.roster import Roster, count_items
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from kion_kit.cutting import Holdout
+
+
+class PandasTables(NamedTuple):
+    interactions: "pd.DataFrame"
+    users: "pd.DataFrame"
+    items: "pd.DataFrame"
+    targets: "pd.Series"
 
 
 @dataclass(frozen=True)
@@ -38,7 +48,7 @@ class Release:
 
     @property
     def end(self) -> datetime:
-        """When training ends: the first board's start, or else the midnight after the last event."""
+        """When training ends: the first board's start, or the midnight after the last event."""
         if self.manifest.periods:
             return min(period.start for period in self.manifest.periods.values())
         assert self.manifest.columns.time is not None
@@ -53,9 +63,20 @@ class Release:
 
     def item_counts(self) -> pl.DataFrame:
         """Every published item, sorted, with its number of training events in `count`."""
-        counts = self.interactions.group_by(ITEM).agg(count=pl.len())
-        catalogue = pl.concat([self.items.select(ITEM), counts.select(ITEM)]).unique()
-        return catalogue.join(counts, on=ITEM, how="left").fill_null(0).sort(ITEM)
+        return count_items(self.interactions.lazy(), self.items).collect()
+
+    def roster(self) -> Roster:
+        """What checking and scoring need of this release."""
+        return Roster.of(self.manifest, self.targets, self.interactions.lazy(), self.items)
+
+    def to_pandas(self) -> PandasTables:
+        """The same tables as pandas frames: `interactions, users, items, targets = ...`."""
+        return PandasTables(
+            self.interactions.to_pandas(),
+            self.users.to_pandas(),
+            self.items.to_pandas(),
+            self.targets.to_pandas(),
+        )
 
     def hot_users(self) -> pl.Series:
         """The users with at least one training event."""

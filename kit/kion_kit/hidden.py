@@ -1,0 +1,88 @@
+"""`hidden/`: the labels, the id maps and the secret, readable by their owner alone."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from kion_kit.cutting import Labels
+from kion_kit.errors import KionError
+from kion_kit.files import staged
+from kion_kit.manifest import BOARDS
+
+HIDDEN = "hidden"
+BOARD = "board"
+
+
+@dataclass(frozen=True)
+class Key:
+    """What it takes to cut the same competition again from a corrected log."""
+
+    secret: bytes
+    options: str
+    """The options of the split, as JSON."""
+    users: pl.DataFrame
+    """`source_id`, the published `user_id`, and `board` for targets who were dealt to one."""
+    items: pl.DataFrame
+    """`source_id` and the published `item_id`."""
+
+
+def read_labels(competition: str | Path) -> Labels:
+    pairs = _read_table(competition, "labels.parquet")
+    return {board: pairs.filter(pl.col(BOARD) == board).drop(BOARD) for board in BOARDS}
+
+
+def write_labels(competition: str | Path, labels: Labels) -> None:
+    """Both boards are in one file, so they change together or not at all."""
+    boards = [pairs.with_columns(pl.lit(board).alias(BOARD)) for board, pairs in labels.items()]
+    with staged(_private_file(competition, "labels.parquet")) as draft:
+        draft.touch(mode=0o600)
+        pl.concat(boards, how="vertical_relaxed").write_parquet(draft)
+
+
+def read_secret(competition: str | Path) -> bytes:
+    return _existing_file(competition, "secret").read_bytes()
+
+
+def read_key(competition: str | Path) -> Key:
+    return Key(
+        read_secret(competition),
+        _existing_file(competition, "options.json").read_text(encoding="utf-8"),
+        _read_table(competition, "user_ids.parquet"),
+        _read_table(competition, "item_ids.parquet"),
+    )
+
+
+def write_key(competition: Path, key: Key) -> None:
+    for name, content in (("secret", key.secret), ("options.json", key.options.encode())):
+        path = _private_file(competition, name)
+        path.touch(mode=0o600)
+        path.write_bytes(content)
+    for name, ids in (("user_ids.parquet", key.users), ("item_ids.parquet", key.items)):
+        path = _private_file(competition, name)
+        path.touch(mode=0o600)
+        ids.write_parquet(path, compression="lz4")
+
+
+def _private_file(competition: str | Path, name: str) -> Path:
+    folder = Path(competition) / HIDDEN
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder / name
+
+
+def _existing_file(competition: str | Path, name: str) -> Path:
+    path = Path(competition) / HIDDEN / name
+    if not path.is_file():
+        raise KionError(
+            f"{competition} has no {HIDDEN}/{name}. Name the folder that `kion split` made; "
+            "a release alone has no answers."
+        )
+    return path
+
+
+def _read_table(competition: str | Path, name: str) -> pl.DataFrame:
+    path = _existing_file(competition, name)
+    try:
+        return pl.read_parquet(path, glob=False)
+    except pl.exceptions.PolarsError as error:
+        raise KionError(f"{path} is damaged. Restore it from a backup.") from error
