@@ -22,6 +22,9 @@ MODELS = {
     "als": "als:ALS",
     "bpr": "bpr:BPR",
     "lightfm": "lightfm:LightFM",
+    "sasrec": "sasrec:SASRec",
+    "bert4rec": "bert4rec:BERT4Rec",
+    "caser": "caser:Caser",
 }
 
 
