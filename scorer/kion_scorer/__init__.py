@@ -1,0 +1,21 @@
+"""Read, check and score submissions."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from kion_scorer.checking import Checker, Submission
+from kion_scorer.errors import SubmissionError, TooLargeError
+from kion_scorer.evaluation import Evaluator
+
+if TYPE_CHECKING:
+    from kion_scorer.scorer import Scorer
+
+__all__ = ["Checker", "Evaluator", "Scorer", "Submission", "SubmissionError", "TooLargeError"]
+
+
+def __getattr__(name: str) -> type:
+    # On demand, so that code which only evaluates never loads the reader of `hidden/`.
+    if name == "Scorer":
+        scorer: type = importlib.import_module("kion_scorer.scorer").Scorer
+        return scorer
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,95 @@
+"""Text in blocks of whole rows, where a row may go on over several lines inside quotes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from io import BufferedReader
+from typing import IO, cast
+
+import numpy as np
+
+from kion_scorer.errors import SubmissionError, TooLargeError
+from kion_scorer.matrix import cut_off
+from kion_scorer.rows import Limits
+
+NEWLINE, QUOTE = b'\n"'
+
+
+@dataclass(frozen=True)
+class Block:
+    text: bytes
+    """Ends with a line end."""
+    first_line: int
+    unterminated: bool = False
+    """Whether the file ended here, and that line end had to be added."""
+
+    def count(self, byte: int) -> int:
+        return int(np.count_nonzero(self.array == byte)) if byte in self.text else 0
+
+    @cached_property
+    def array(self) -> np.ndarray:
+        return np.frombuffer(self.text, dtype=np.uint8)
+
+    @cached_property
+    def line_count(self) -> int:
+        return self.count(NEWLINE)
+
+    @cached_property
+    def rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's first byte and first line, then those of whatever follows the last row."""
+        marks = np.flatnonzero((self.array == NEWLINE) | (self.array == QUOTE))
+        breaks = np.flatnonzero(self.array.take(marks) == NEWLINE)
+        quotes_before = breaks - np.arange(len(breaks))
+        outside = np.flatnonzero(quotes_before & 1 == 0)
+        starts = marks.take(breaks.take(outside)) + 1
+        return np.append(0, starts), self.first_line + np.append(0, outside + 1)
+
+
+class Text:
+    """A stream read in whole lines, under the limits on bytes and on the length of a row."""
+
+    def __init__(self, stream: IO[bytes], limits: Limits) -> None:
+        self._stream, self._limits = stream, limits
+        self._longest_row = (1 << 18) + 4 * limits.k * limits.id_bytes
+        self._size = 0
+        self.pending = b""
+        """Lines that were read from the stream and are yet to be handed out."""
+
+    def read(self, size: int) -> bytes:
+        """The pending lines, and then `size` bytes and the rest of their last line."""
+        fresh = self._stream.read(size)
+        rest = self._stream.readline(self._longest_row)
+        if len(rest) == self._longest_row:
+            raise TooLargeError(
+                f"The file has a line of more than {self._longest_row:,} bytes. "
+                "Write one row for each user, with LF or CRLF line ends."
+            )
+        self._size += len(fresh) + len(rest)
+        if self._size > self._limits.bytes:
+            raise self._limits.too_large()
+        text, self.pending = b"".join([self.pending, fresh, rest]), b""
+        return text
+
+    def at_end(self) -> bool:
+        return not cast(BufferedReader, self._stream).peek(1)
+
+    def blocks(self, size: int, first_line: int, quoted: bool = True) -> Iterator[Block]:
+        while text := self.read(size):
+            ended = text.endswith(b"\n")
+            block = Block(text if ended else text + b"\n", first_line, unterminated=not ended)
+            if quoted and block.count(QUOTE) % 2:
+                block = self._close_quote(block)
+            yield block
+            first_line += block.line_count
+
+    def _close_quote(self, block: Block) -> Block:
+        parts, size = [block.text], 0
+        while size < self._longest_row and (line := self.read(0)):
+            parts.append(line)
+            size += len(line)
+            if line.count(QUOTE) % 2:
+                return Block(b"".join([*parts, b"\n"[line.endswith(b"\n") :]]), block.first_line)
+        starts, lines = block.rows
+        if b"".join(parts).count(QUOTE, starts[-1]) == 1 and size < self._longest_row:
+            raise cut_off(lines[-1], "opens a quote and never closes it")
+        raise SubmissionError(f"A quote on line {lines[-1]} is never closed. Close or remove it.")

@@ -1,0 +1,95 @@
+"""Which columns of a submission hold what, told from its header."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kion_kit.manifest import MAX_K
+from kion_kit.unpack import name_key
+from kion_scorer.errors import SubmissionError, shown
+
+MAX_COLUMNS = 2 * MAX_K + 10
+
+_USER = ("userid", "user", "uid", "customerid", "playlistid", "pid", "id")
+_ITEM = (
+    *("itemid", "itemids", "item", "items", "predicted", "prediction", "predictions"),
+    *("recommendations", "recs", "reco", "movieid", "articleid", "trackuri"),
+)
+_RANK = ("rank", "position", "rnk")
+_SCORE = ("score", "relevance", "rating", "prediction", "pred", "proba", "probability")
+HEADER_NAMES = (*_USER, *_ITEM, *_RANK, *_SCORE)
+_INDEX = re.compile(r"|unnamed\d+|index|level0|indexlevel0")
+_PER_RANK = re.compile(r"(\D*?)(\d{1,4})")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Column positions. One item column holds lists, unless it has a rank or a score beside it."""
+
+    columns: int
+    user: int
+    items: tuple[int, ...]
+    order: int | None = None
+    ranked: bool = False
+    plain: bool = False
+    """Whether the columns are the user and the lists, after nothing but pandas' index."""
+
+    @property
+    def wide(self) -> bool:
+        return len(self.items) > 1
+
+    @property
+    def used(self) -> list[int]:
+        return sorted([self.user, *self.items, *([] if self.order is None else [self.order])])
+
+
+def is_header(cells: Sequence[str]) -> bool:
+    return len(cells) > 1 and any(name_key(cell) in _USER for cell in cells)
+
+
+def find_layout(header: Sequence[str]) -> Layout:
+    keys = [name_key(name) for name in header]
+
+    def first(names: Sequence[str], *taken: int | None) -> int | None:
+        places = (keys.index(name) for name in names if name in keys)
+        return next((place for place in places if place not in taken), None)
+
+    user = first(_USER)
+    if user is None or len(keys) > MAX_COLUMNS:
+        raise unknown_columns(header)
+    others = [place for place, key in enumerate(keys) if place != user and not _is_index(key)]
+    item = first(_ITEM)
+    if item is None and len(others) > 1:
+        return Layout(len(keys), user, _rank_columns(header, others))
+    if not others:
+        raise unknown_columns(header)
+    item = others[0] if item is None else item
+    for place in (user, item):
+        if keys.count(keys[place]) > 1:
+            raise SubmissionError(f"The column {shown(header[place])} is there twice. Keep one.")
+    rank, score = first(_RANK), first(_SCORE, item)
+    plain = others == [item] and item == user + 1 and all(map(_is_index, keys[:user]))
+    order = score if rank is None else rank
+    return Layout(len(keys), user, (item,), order, ranked=rank is not None, plain=plain)
+
+
+def _is_index(key: str) -> bool:
+    return _INDEX.fullmatch(key) is not None
+
+
+def _rank_columns(header: Sequence[str], places: list[int]) -> tuple[int, ...]:
+    """Columns such as `item_1`, `item_10`, `item_2`, in the order of their numbers."""
+    names = {place: _PER_RANK.fullmatch(name_key(header[place])) for place in places}
+    numbered = {place: (match[1], int(match[2])) for place, match in names.items() if match}
+    stems = {stem for stem, _ in numbered.values()} - set(_SCORE)
+    ranks = {place: number for place, (stem, number) in numbered.items() if stem in stems}
+    if len(stems) != 1 or len(set(ranks.values())) != len(ranks):
+        raise unknown_columns(header)
+    return tuple(sorted(ranks, key=lambda place: ranks[place]))
+
+
+def unknown_columns(header: Sequence[str]) -> SubmissionError:
+    return SubmissionError(
+        f"Cannot tell the users and the items from the columns: {shown(', '.join(header), 120)}. "
+        'Start with the header user_id,item_id, then write rows like 3,"[9728, 15297, 10440]".'
+    )

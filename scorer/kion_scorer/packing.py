@@ -1,0 +1,74 @@
+"""A submission file's content as a stream, so that memory does not follow what an archive holds."""
+
+import gzip
+import io
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+from kion_kit.unpack import kind_of, zip_members
+from kion_scorer.errors import SubmissionError, TooLargeError, shown
+from kion_scorer.rows import Limits
+
+_LARGEST_READ = 4 << 20
+_TINY_READS = 50_000
+
+
+class _Archive(io.BufferedReader):
+    """Stops the two ways in which an archive is slow to open before any content comes out.
+
+    `zipfile` takes a listing of millions of files in one read, and `gzip` walks through endless
+    headers and padding a few bytes at a time.
+    """
+
+    _tiny_reads = 0
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self._tiny_reads += size is not None and 0 < size < 16
+        if self._tiny_reads > _TINY_READS or (size or 0) > _LARGEST_READ:
+            raise TooLargeError("The archive has too many parts. Pack the one file alone.")
+        return super().read(size)
+
+
+@contextmanager
+def content(path: Path, limits: Limits) -> Iterator[IO[bytes]]:
+    """The file itself, or what is in its gzip or zip. Its reader must keep to `limits.bytes`."""
+    with ExitStack() as stack:
+        stream: IO[bytes] = stack.enter_context(path.open("rb"))
+        if path.stat().st_size > limits.bytes:
+            raise limits.too_large()
+        if kind(stream) in ("zip", "gzip"):
+            stream = stack.enter_context(_Archive(io.FileIO(path)))
+        if kind(stream) == "zip":
+            archive = stack.enter_context(zipfile.ZipFile(stream))
+            stream = stack.enter_context(open_member(archive, _sole_table(archive), limits))
+        if kind(stream) == "gzip":
+            stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)))
+        if kind(stream) in ("zip", "gzip"):
+            raise SubmissionError("The archive holds another archive. Pack the file once.")
+        yield stream
+
+
+def kind(stream: IO[bytes]) -> str:
+    return kind_of(cast(io.BufferedReader, stream).peek(4))
+
+
+def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limits: Limits) -> IO[bytes]:
+    if member.file_size > limits.bytes:
+        raise limits.too_large()
+    # Python unpacks bzip2 and LZMA members with no bound on the output.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise SubmissionError("The zip uses an unusual method. Pack it with the default, Deflate.")
+    return archive.open(member)
+
+
+def _sole_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    members = zip_members(archive)
+    if any(member.filename == "[Content_Types].xml" for member in members):
+        raise SubmissionError("This is a spreadsheet's own format. Save it as CSV UTF-8.")
+    if len(members) != 1:
+        names = "".join(f" {shown(member.filename)}" for member in members[:5])
+        raise SubmissionError(f"The zip must hold one table, but has {len(members)} files:{names}")
+    return members[0]

@@ -1,0 +1,97 @@
+"""Rows from Parquet, whose few bytes can stand for gigabytes: sizes are checked before values."""
+
+from collections.abc import Iterator
+from typing import IO
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from kion_kit.unpack import chunks
+from kion_scorer.errors import SubmissionError, TooLargeError, shown
+from kion_scorer.frames import frame_rows
+from kion_scorer.layout import MAX_COLUMNS, find_layout
+from kion_scorer.rows import Limits, Rows
+from kion_scorer.tables import ListCells
+
+_LARGEST_FOOTER = 4 << 20
+_BATCH_ROWS = 1 << 18
+
+
+def parquet_rows(stream: IO[bytes], cells: ListCells, limits: Limits) -> Iterator[Rows]:
+    content = b"".join(chunks(stream, limits.bytes))
+    if content.endswith(b"PAR1") and int.from_bytes(content[-8:-4], "little") > _LARGEST_FOOTER:
+        raise TooLargeError("The Parquet file has far too many columns or row groups.")
+    try:
+        yield from _rows(content, cells, limits)
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise SubmissionError(
+            "The Parquet file is damaged, cut off or unusually encoded. Write it again."
+        ) from error
+
+
+def _rows(content: bytes, cells: ListCells, limits: Limits) -> Iterator[Rows]:
+    footer = pq.read_metadata(pa.BufferReader(content))
+    schema = footer.schema.to_arrow_schema()
+    if footer.num_columns > MAX_COLUMNS:
+        raise TooLargeError(f"The Parquet file has {footer.num_columns:,} columns.")
+    if footer.num_columns != len(schema) or len(set(schema.names)) < len(schema):
+        raise SubmissionError("The Parquet file has nested or repeated columns. Flatten them.")
+    used = find_layout(schema.names).used
+    for place in used:
+        _refuse_other_types(schema.field(place))
+    _bound_declared_sizes(footer, used, limits)
+    # Text stays a dictionary until its unpacked size is known.
+    file = pq.ParquetFile(pa.BufferReader(content), metadata=footer, read_dictionary=used)
+    size, first_row = 0, 1
+    names = [schema.names[place] for place in used]
+    for group in range(footer.num_row_groups):
+        for batch in file.iter_batches(_BATCH_ROWS, [group], names, use_threads=False):
+            batch.validate(full=True)
+            size += sum(map(_text_bytes, batch.columns))
+            if size > limits.bytes:
+                raise limits.too_large()
+            columns = [pl.Series(name, _decoded(batch[name])) for name in names]
+            yield frame_rows(pl.DataFrame(columns), cells, first_row)
+            first_row += batch.num_rows
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _refuse_other_types(column: pa.Field) -> None:
+    kind = column.type.value_type if _is_list(column.type) else column.type
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
+    if not (is_text or pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())):
+        raise SubmissionError(
+            f"The column {shown(column.name)} holds {shown(column.type)}. Use numbers or text."
+        )
+
+
+def _bound_declared_sizes(footer: pq.FileMetaData, used: list[int], limits: Limits) -> None:
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    parts = [group.column(place) for group in groups for place in used]
+    values = sum(abs(part.num_values) for part in parts)
+    if values > 3 * limits.items:
+        raise TooLargeError(
+            f"The Parquet file holds {values:,} values, too many for {limits.users:,} target users "
+            f"with {limits.k} items each. Keep only those users and each one's best {limits.k}."
+        )
+    if sum(abs(part.total_uncompressed_size) for part in parts) > limits.bytes:
+        raise limits.too_large()
+
+
+def _text_bytes(column: pa.Array) -> int:
+    values = column.flatten() if _is_list(column.type) else column
+    if not pa.types.is_dictionary(values.type) or pa.types.is_primitive(values.type.value_type):
+        return 0
+    return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+
+
+def _decoded(column: pa.Array) -> pa.Array:
+    if _is_list(column.type) and pa.types.is_dictionary(column.type.value_type):
+        return column.cast(pa.large_list(column.type.value_type.value_type))
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column

@@ -1,0 +1,192 @@
+"""Rows from CSV text, block by block."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from kion_kit import unpack
+from kion_scorer.blocks import QUOTE, Block, Text
+from kion_scorer.errors import SubmissionError, TooLargeError
+from kion_scorer.layout import HEADER_NAMES, Layout, find_layout, is_header, unknown_columns
+from kion_scorer.matrix import cut_off
+from kion_scorer.rows import Limits, Rows
+from kion_scorer.tables import ListCells, are_plain, table_rows
+from kion_scorer.tokens import token_rows
+from kion_scorer.vocabulary import Vocabulary
+
+# NumPy is fastest on what fits a processor's cache, and Polars on enough to share among threads.
+_TOKEN_BLOCK, _TABLE_BLOCK = 1 << 18, 1 << 22
+_HEAD_LINES = 30
+_LISTS = Layout(columns=2, user=0, items=(1,), plain=True)
+_SPOTIFY = re.compile(rb'(?:\s*#.*\n)*\s*"?team_info\b.*', re.IGNORECASE)
+_COMMENT = re.compile(rb"\n[ \t]*#.*")
+_TRACK_URI = "spotify:track:"
+
+
+class TextReader:
+    def __init__(
+        self, users: Vocabulary, items: Vocabulary, cells: ListCells, limits: Limits
+    ) -> None:
+        self._users, self._items, self._cells, self._limits = users, items, cells, limits
+        self._plain_ids = cells.plain and are_plain(users.ids)
+
+    def read(self, stream: IO[bytes]) -> Iterator[Rows]:
+        text = Text(stream, self._limits)
+        head = text.read(unpack.HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+        if team := _SPOTIFY.match(head):
+            text.pending = head[team.end() :]
+            yield from self._spotify_rows(text, first_line=team[0].count(b"\n") + 1)
+            return
+        lines = head.splitlines(keepends=True)
+        separator, layout, above = self._find_table(b"".join(lines[:_HEAD_LINES]))
+        text.pending = b"".join(lines[above:])
+        by_tokens = layout.plain and self._plain_ids
+        for block in text.blocks(_TOKEN_BLOCK if by_tokens else _TABLE_BLOCK, above + 1):
+            self._bound_lines(block, len(layout.items))
+            if by_tokens and not _lacks_a_user(block, separator):
+                rows = self._token_rows(block, layout.user)
+            else:
+                rows = self._table_rows(block, separator, layout)
+            yield self._ended(rows, block, text, has_lists=layout.order is None and not layout.wide)
+
+    def _find_table(self, head: bytes) -> tuple[str, Layout, int]:
+        """The separator, the layout and the number of lines above the first row."""
+        try:
+            start = head.decode()
+        except UnicodeDecodeError as error:
+            raise not_utf8() from error
+        if re.search(r"\r(?![\r\n])", start):
+            raise SubmissionError("Lines end with a bare CR. Save the file with LF or CRLF.")
+        found = unpack.find_layout(start, HEADER_NAMES, ",;\t|")
+        row = found.first_row
+        if is_header(row):
+            return found.separator, find_layout(row), found.skip_lines + 1
+        # With no header, only a user and one list can be told apart from a long table.
+        if len(row) == 2 or (len(row) > 2 and row[1].startswith("[")):
+            is_data = not len(self._users.code(pl.Series(row[:1]))[1]) or row[1].startswith("[")
+            if is_data:
+                return found.separator, _LISTS, found.skip_lines
+        raise unknown_columns(row)
+
+    def _spotify_rows(self, text: Text, first_line: int) -> Iterator[Rows]:
+        """The challenge's format: `team_info, …`, `# comments`, and rows of `pid, uri, uri, …`."""
+        first_item = self._items.ids.head(1).cast(pl.String)
+        is_uri = first_item.str.starts_with(_TRACK_URI).all()
+        for raw in text.blocks(_TOKEN_BLOCK, first_line, quoted=False):
+            self._bound_lines(raw, 1)
+            kept = _COMMENT.sub(b"\n", b"\n" + raw.text)[1:] if b"#" in raw.text else raw.text
+            kept = kept if is_uri else kept.replace(_TRACK_URI.encode(), b"")
+            block = replace(raw, text=kept.replace(b'"', b""))
+            yield self._ended(self._token_rows(block, skip=0), block, text, has_lists=False)
+
+    def _bound_lines(self, block: Block, width: int) -> None:
+        lines = block.first_line + block.line_count
+        if lines * width > 3 * self._limits.items + 1_000_000:
+            raise TooLargeError(
+                f"The file has over {lines - 1:,} lines, far more than "
+                f"{self._limits.users:,} target users need."
+            )
+
+    def _token_rows(self, block: Block, skip: int) -> Rows:
+        try:
+            return token_rows(block, skip, self._users.numeric and self._items.numeric)
+        except pl.exceptions.ComputeError as error:
+            raise not_utf8() from error
+
+    def _table_rows(self, block: Block, separator: str, layout: Layout) -> Rows:
+        has_quotes = QUOTE in block.text
+        lines = (
+            block.rows[1][:-1]
+            if has_quotes
+            else np.arange(block.first_line, block.first_line + block.line_count)
+        )
+        _refuse_extra_cells(block, separator, layout.columns, has_quotes)
+        # Numbers are read fastest as numbers; whatever is not one gets a second reading as text.
+        for types in (self._number_types(layout), {}):
+            schema = {str(place): types.get(place, pl.String) for place in range(layout.columns)}
+            try:
+                table = (
+                    pl.scan_csv(
+                        block.text,
+                        has_header=False,
+                        separator=separator,
+                        schema=schema,
+                        missing_columns="insert",
+                        extra_columns="ignore",
+                        truncate_ragged_lines=True,
+                    )
+                    .select(map(str, layout.used))
+                    .collect()
+                )
+            except pl.exceptions.PolarsError:
+                continue
+            if table.height == len(lines):
+                columns = dict(zip(layout.used, table, strict=True))
+                return table_rows(columns, layout, lines, self._cells, unit="line")
+        try:
+            block.text.decode()
+        except UnicodeDecodeError as error:
+            raise not_utf8() from error
+        raise SubmissionError(
+            f"A quote stands inside a cell, between lines {lines[0]} and {lines[-1]}. "
+            "Quote whole cells, and double the quotes within them."
+        )
+
+    def _number_types(self, layout: Layout) -> dict[int, type[pl.DataType]]:
+        types: dict[int, type[pl.DataType]] = {}
+        if self._users.numeric:
+            types[layout.user] = pl.Int64
+        if self._items.numeric and (layout.wide or layout.order is not None):
+            types |= dict.fromkeys(layout.items, pl.Int64)
+        if layout.order is not None:
+            types[layout.order] = pl.Float64
+        return types
+
+    def _ended(self, rows: Rows, block: Block, text: Text, has_lists: bool) -> Rows:
+        """Refuse a last row that leaves its list open, and mark one that nothing closes."""
+        if not text.at_end() or not len(rows.users):
+            return rows
+        last = block.text.rstrip().rpartition(b"\n")[2]
+        if has_lists and self._plain_ids and last.count(b"[") > last.count(b"]"):
+            raise cut_off(rows.lines[-1], "opens a list and never closes it")
+        is_closed = has_lists and last.endswith((b'"', b"]", b")"))
+        return replace(rows, unterminated=block.unterminated and not is_closed)
+
+
+def not_utf8() -> SubmissionError:
+    return SubmissionError(
+        "The file is not UTF-8 text, Parquet, gzip or zip. Save it as CSV UTF-8."
+    )
+
+
+def _lacks_a_user(block: Block, separator: str) -> bool:
+    """Whether a row starts with an empty cell, so that its first item would pass for its user."""
+    starts = block.rows[0][:-1]
+    first, second = block.array.take(starts), block.array.take(starts + 1, mode="clip")
+    suspects = np.flatnonzero((first == ord(separator)) | ((first == QUOTE) & (second == QUOTE)))
+    ends = block.rows[0][suspects + 1]
+    return bool(len(suspects)) and bool(np.any(ends - starts[suspects] > 8))
+
+
+def _refuse_extra_cells(block: Block, separator: str, columns: int, has_quotes: bool) -> None:
+    """A cell beyond the header is an item too many, or half of a number with a decimal comma."""
+    if not has_quotes and block.count(ord(separator)) == (columns - 1) * block.line_count:
+        return
+    starts, lines = block.rows
+    is_separator = block.array == ord(separator)
+    if has_quotes:
+        is_separator &= ~np.logical_xor.accumulate(block.array == QUOTE)
+    # A separator with nothing after it starts no cell worth the name.
+    places = np.flatnonzero(is_separator)
+    firsts = np.searchsorted(places, starts)
+    for row in np.flatnonzero(np.diff(firsts) >= columns):
+        if block.text[places[firsts[row] + columns - 1] : starts[row + 1]].strip(b',;|" \t\r\n'):
+            raise SubmissionError(
+                f"Line {lines[row]} has more cells than the header's {columns}. "
+                "Name every column, and put quotes around a list."
+            )
