@@ -25,6 +25,9 @@ MODELS = {
     "sasrec": "sasrec:SASRec",
     "bert4rec": "bert4rec:BERT4Rec",
     "caser": "caser:Caser",
+    "lightgcn": "lightgcn:LightGCN",
+    "mf": "mf:MF",
+    "vae": "vae:VAE",
 }
 
 

@@ -11,3 +11,15 @@ class TestBERT4Rec(Contract):
 
 class TestCaser(Contract):
     name = "caser"
+
+
+class TestVAE(Contract):
+    name = "vae"
+
+
+class TestMF(Contract):
+    name = "mf"
+
+
+class TestLightGCN(Contract):
+    name = "lightgcn"

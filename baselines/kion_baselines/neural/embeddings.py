@@ -9,6 +9,8 @@ from torch.nn import functional
 from kion_baselines.history import History
 from kion_baselines.neighbours import scaled
 
+SparseRows = tuple[Tensor, Tensor, Tensor]
+
 _MOST_IDS = 50_000
 
 
@@ -25,13 +27,22 @@ class FeatureEmbedding(nn.Module):
         return functional.embedding(places, self.sums(self.features[distinct.cpu().numpy()]))
 
     def sums(self, features: sparse.csr_array) -> Tensor:
-        return functional.embedding_bag(
-            torch.as_tensor(features.indices, dtype=torch.int64),
-            self.weight,
-            torch.as_tensor(features.indptr[:-1], dtype=torch.int64),
-            mode="sum",
-            per_sample_weights=torch.as_tensor(features.data, dtype=torch.float32),
-        )
+        return product(rows_of(features), self.weight)
+
+
+def rows_of(matrix: sparse.csr_array) -> SparseRows:
+    columns, starts = (
+        torch.as_tensor(a, dtype=torch.int64) for a in (matrix.indices, matrix.indptr)
+    )
+    return columns, starts, torch.as_tensor(matrix.data, dtype=torch.float32)
+
+
+def product(rows: SparseRows, table: Tensor) -> Tensor:
+    """A sparse matrix times a dense one."""
+    columns, starts, values = rows
+    return functional.embedding_bag(
+        columns, table, starts, mode="sum", per_sample_weights=values, include_last_offset=True
+    )
 
 
 def item_embedding(history: History, size: int, features: bool) -> FeatureEmbedding:

@@ -60,6 +60,12 @@ class Events:
         order = mixed[np.argsort(self.ages[ends[mixed]], kind="stable")]
         return np.sort(order[offsets(sizes[order])[:-1] < budget])
 
+    def only_newest(self, budget: int) -> "Events":
+        every = np.arange(len(self))
+        keep = np.zeros(len(self), bool)
+        keep[self.newest(every, np.ones_like(every), budget)] = True
+        return self.where(keep)
+
 
 def held_out(history: History, share: float, random: Generator) -> Mask:
     """The last window's events of a share of the users who were there before it.

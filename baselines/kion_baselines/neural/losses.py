@@ -14,6 +14,9 @@ from kion_baselines.neural.events import Events
 from kion_baselines.neural.popularity import Popularity
 
 
+_ALL = slice(None)
+
+
 @dataclass(frozen=True)
 class SampledSoftmax:
     """The chance of an item is its share at the time, times exp(user vector · item vector).
@@ -30,16 +33,16 @@ class SampledSoftmax:
     def __call__(
         self,
         vectors: Tensor,
-        owners: Offsets,
         seen: Pairs,
         events: Events,
         targets: Offsets,
         rows: Offsets,
         random: Generator,
+        owners: Offsets | slice = _ALL,
     ) -> Tensor:
         """The loss of each of the events `targets`, which `vectors[rows]` should foretell.
 
-        `owners` has each vector's row in `seen`. Where users do not repeat, what they have seen is
+        `seen[owners]` has each vector's user. Where users do not repeat, what they have seen is
         no negative: it is never recommended anyway.
         """
         popularity = self.popularity
@@ -65,6 +68,10 @@ class SampledSoftmax:
 def pick(table: Tensor, rows: np.ndarray) -> Tensor:
     """`table[rows]`, with a gradient that is quicker, and the same on any number of threads."""
     return table.index_select(0, torch.as_tensor(rows))
+
+
+def squares(*vectors: Tensor) -> Tensor:
+    return torch.stack([each.square().sum(dim=1) for each in vectors]).sum(dim=0)
 
 
 def weighted_mean(losses: Tensor, events: Events, targets: Offsets) -> Tensor:

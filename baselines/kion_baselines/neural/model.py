@@ -115,8 +115,7 @@ class NeuralModel(Model):
             self.network = self.build(history, lesson)
             one_pass = partial(self.losses, lesson)
             self.effort = train(self.network, one_pass, check if is_held.any() else None, config)
-        self.network.cpu()
-        self.finish(history)
+            self.finish(history)
 
     def events_in(self, history: History) -> Events:
         return Events.of(history)
@@ -128,7 +127,8 @@ class NeuralModel(Model):
     def finish(self, history: History) -> None:
         """Keep what scoring needs."""
         taste = self.config.taste
-        self.items = self.item_vectors(np.arange(history.n_items)).numpy() * (taste or 1)
+        self.items = self.item_vectors(np.arange(history.n_items)).cpu().numpy() * (taste or 1)
+        self.network.cpu()
         self.prior = None if taste is None else np.log(history.trend)
 
     def score(self, history: History, users: Codes) -> Scores:
@@ -147,6 +147,11 @@ class SoftmaxModel(NeuralModel):
 
     config: Config
 
+    def item_vectors(self, items: Offsets) -> Tensor:
+        import torch
+
+        return self.network.item_embedding(torch.as_tensor(items + 1))
+
     def softmax(self, lesson: Lesson, negatives: int | None = None) -> Any:
         from kion_baselines.neural.losses import SampledSoftmax
 
@@ -159,7 +164,6 @@ class SoftmaxModel(NeuralModel):
         seen: Pairs = lesson.events.last(users, 1000)[0]
         losses = self.softmax(lesson, 2048)(
             vectors,
-            np.arange(len(users)),
             seen,
             held,
             np.arange(len(held)),

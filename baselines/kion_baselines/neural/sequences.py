@@ -24,11 +24,6 @@ _SEEN = 100
 class SequenceModel(SoftmaxModel):
     """Reads a user's last items in order."""
 
-    def item_vectors(self, items: Offsets) -> Tensor:
-        import torch
-
-        return self.network.item_embedding(torch.as_tensor(items + 1))
-
     def loss(self, lesson: Lesson, vectors: Tensor, targets: Offsets) -> tuple[Tensor, int]:
         """The loss when each vector foretells one target event."""
         from kion_baselines.neural.losses import weighted_mean
@@ -37,7 +32,7 @@ class SequenceModel(SoftmaxModel):
         users, owners = np.unique(events.users[targets], return_inverse=True)
         seen: Pairs = events.last(users, _SEEN)[0]
         rows = np.arange(len(targets))
-        losses = self.softmax(lesson)(vectors, owners, seen, events, targets, rows, lesson.random)
+        losses = self.softmax(lesson)(vectors, seen, events, targets, rows, lesson.random, owners)
         return weighted_mean(losses, events, targets), len(targets)
 
 

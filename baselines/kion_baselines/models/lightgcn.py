@@ -1,0 +1,102 @@
+"""LightGCN: vectors smoothed over the graph of users and items (He and others, 2020)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+from scipy import sparse
+
+from kion_baselines.arrays import Codes, Offsets
+from kion_baselines.history import History
+from kion_baselines.models.mf import MF
+from kion_baselines.neighbours import scaled
+from kion_baselines.neural.events import Events
+from kion_baselines.neural.model import Lesson
+from kion_baselines.neural.pairs import PairModel
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class LightGCN(PairModel):
+    """Averages each vector with its neighbours', and learns by the BPR loss."""
+
+    class Config(PairModel.Config):
+        layers: int = Field(default=3, ge=1, le=10)
+        """Rounds of propagation, whose results are averaged with the learnt vectors."""
+        start: Literal["random", "mf"] = "random"
+        """With `mf`, that model is fitted first and its vectors are the starting point."""
+        regularisation: float = Field(default=0.001, ge=0)
+        """The penalty on the squared size of the vectors in each pair."""
+        learning_rate: float = Field(default=0.05, gt=0, le=10)
+        """The size of AdamW's steps."""
+
+    config: Config
+
+    def fit(self, history: History) -> None:
+        self.start = None
+        if self.config.start == "mf":
+            shared = self.config.model_fields_set & set(MF.Config.model_fields)
+            self.start = MF(**self.config.model_dump(include=shared))
+            self.start.fit(history)
+        super().fit(history)
+
+    def build(self, history: History, lesson: Lesson) -> Any:
+        from kion_baselines.neural.graph import Graph
+
+        network = super().build(history, lesson)
+        if self.start is not None:
+            network.load_state_dict(self.start.network.state_dict())
+        events = lesson.events
+        self.degrees = np.bincount(events.items, events.weights, history.n_items)
+        # Row 0 of the table has no edges.
+        edges = self._edges(events, np.flatnonzero(self.rows).astype(np.int32))
+        edges = sparse.vstack([sparse.csr_array((1, history.n_items)), edges], format="csr")
+        self.graph = Graph(edges, self.config.layers)
+        return network
+
+    def pair_losses(
+        self, lesson: Lesson, events: Events, batch: Offsets, random: Generator
+    ) -> tuple[Tensor, Tensor]:
+        from torch.nn.functional import softplus
+
+        from kion_baselines.neural.losses import pick, squares
+
+        own_users, own_items = self.network.user_table, self.network.item_table
+        users, items = self.graph(own_users, own_items)
+        rows, seen = self.rows[events.users[batch]], events.items[batch]
+        drawn = lesson.popularity.draw(events.ages[batch], random)
+        margins = (pick(users, rows) * (pick(items, seen) - pick(items, drawn))).sum(dim=1)
+        penalty = squares(pick(own_users, rows), pick(own_items, seen), pick(own_items, drawn))
+        return softplus(-margins), penalty
+
+    def finish(self, history: History) -> None:
+        """Keep the items' vectors, and what each item hands on to its users."""
+        tables = self.network.user_table, self.network.item_table
+        self.handed_on = self.graph.sums(*tables, self.config.layers - 1)[1].cpu()
+        self.smoothed = self.graph(*tables)[1].cpu()
+        del self.graph, self.start
+        super().finish(history)
+
+    def user_vectors(self, events: Events, users: Codes) -> Tensor:
+        """The last round runs on all of a user's events, also those that training left out."""
+        from kion_baselines.neural.embeddings import product, rows_of
+
+        received = product(rows_of(self._edges(events, users)), self.handed_on)
+        return (super().user_vectors(events, users) + received) / (self.config.layers + 1)
+
+    def item_vectors(self, items: Offsets) -> Tensor:
+        return self.smoothed[items]
+
+    def _edges(self, events: Events, users: Codes) -> sparse.csr_array:
+        """Users × items, each edge divided by the roots of its two ends' degrees."""
+        seen, indices = events.last(users, len(events))
+        weights = events.weights[indices] * (self.degrees[seen.items] > 0)
+        edges = sparse.csr_array(
+            (weights, seen.items, seen.starts), (len(users), len(self.degrees))
+        )
+        by_user, by_item = (np.maximum(d, 1e-9) ** -0.5 for d in (edges.sum(axis=1), self.degrees))
+        return scaled(edges, by_user, by_item)
