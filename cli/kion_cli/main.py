@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from kion_cli.commands import split
 from kion_kit.errors import KionError
 
 app = typer.Typer(
@@ -12,6 +13,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(split.split)
+app.command()(split.simulate)
 
 
 def run() -> None:

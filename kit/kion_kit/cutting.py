@@ -6,6 +6,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+from kion_kit import conditions
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER
 from kion_kit.manifest import BOARDS, HoldoutRule, Manifest, Period
@@ -34,24 +35,29 @@ def cut(log: Release, *, seed: int, end: datetime | None = None) -> Holdout:
         train, events, users = _hold_items_out(log, manifest.holdout, random)
         hidden = _divide_users(events, random)
         return _publish(replace(log, users=users), train, hidden)
-    start = manifest.length.shift(end or log.end, -manifest.horizons)
-    by_time = cut_at(log, start, manifest.horizons, end=end or log.end)
+    end = end or log.end
+    edges = [manifest.length.shift(end, -back) for back in range(manifest.horizons, -1, -1)]
+    by_time = _cut_between(log, edges)
     if manifest.boards == "weeks":
         return by_time
     period = by_time.release.manifest.periods["public"]
     rules = manifest.model_copy(update={"periods": dict.fromkeys(BOARDS, period)})
     hidden = _divide_users(by_time.hidden["public"], random)
-    return Holdout(replace(by_time.release, manifest=rules), _labels(hidden, manifest), hidden)
+    return Holdout(replace(by_time.release, manifest=rules), labels_of(hidden, manifest), hidden)
 
 
 def cut_at(log: Release, start: datetime, windows: int, end: datetime | None = None) -> Holdout:
     """Train before `start`. The next window is `public`; with two, the one after is `private`."""
+    edges = [log.manifest.length.shift(start, window) for window in range(windows + 1)]
+    # A month back from the 31st and forward again can fall short of it.
+    edges[-1] = end or edges[-1]
+    return _cut_between(log, edges)
+
+
+def _cut_between(log: Release, edges: list[datetime]) -> Holdout:
     manifest = log.manifest
     assert manifest.columns.time is not None
     time = pl.col(manifest.columns.time)
-    edges = [manifest.length.shift(start, window) for window in range(windows + 1)]
-    # A month back from the 31st and forward again can fall short of it.
-    edges[-1] = end or edges[-1]
     periods = {
         board: Period(start=opens, end=closes)
         for board, opens, closes in zip(BOARDS, edges, edges[1:], strict=False)
@@ -61,22 +67,20 @@ def cut_at(log: Release, start: datetime, windows: int, end: datetime | None = N
         for board, period in periods.items()
     }
     dated = replace(log, manifest=manifest.model_copy(update={"periods": periods}))
-    return _publish(dated, log.interactions.filter(time < start), hidden)
+    return _publish(dated, log.interactions.filter(time < edges[0]), hidden)
 
 
 def counts_as_hit(events: pl.DataFrame, manifest: Manifest) -> pl.Series:
     """Which events would be labels. A rule on a column that `events` lacks is passed over."""
     rules = [pl.repeat(True, pl.len())]
-    if manifest.label_where is not None:
-        rule = pl.sql_expr(manifest.label_where)
-        if set(rule.meta.root_names()) <= set(events.columns):
-            rules.append(rule)
+    if manifest.label_where is not None and conditions.can_answer(events, manifest.label_where):
+        rules.append(pl.lit(conditions.matches(events, manifest.label_where)))
     if manifest.relevant_from is not None and manifest.columns.rating is not None:
         rules.append(pl.col(manifest.columns.rating) >= manifest.relevant_from)
     return events.select(pl.all_horizontal(rules).fill_null(False)).to_series()
 
 
-def _labels(hidden: dict[str, pl.DataFrame], manifest: Manifest) -> Labels:
+def labels_of(hidden: dict[str, pl.DataFrame], manifest: Manifest) -> Labels:
     rating = manifest.columns.rating
     grade = [pl.max(rating).alias(RATING)] if rating else []
     return {
@@ -100,7 +104,7 @@ def _publish(log: Release, train: pl.DataFrame, hidden: dict[str, pl.DataFrame])
         ),
         targets=targets,
     )
-    return Holdout(release, _labels(hidden, log.manifest), hidden)
+    return Holdout(release, labels_of(hidden, log.manifest), hidden)
 
 
 def _divide_users(events: pl.DataFrame, random: np.random.Generator) -> dict[str, pl.DataFrame]:
@@ -115,12 +119,12 @@ def _hold_items_out(
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """The training events, the hidden events, and the user table with some titles removed."""
     events = log.interactions
-    position = log.manifest.columns.position
+    position = log.manifest.columns.position or log.manifest.columns.time
     if rule.keep is None:
         order = pl.Series(random.random(events.height))
     else:
         order = events[position] if position else pl.int_range(events.height, eager=True)
-    ordered = events.select(USER, place=order)
+    ordered = events.select(USER, place=order.fill_null(strategy="max").fill_null(0))
     place = ordered.select(pl.col("place").rank("ordinal").over(USER)).to_series()
     sizes = events.group_by(USER).agg(size=pl.len()).sort(USER)
     if rule.keep is None:
@@ -131,7 +135,7 @@ def _hold_items_out(
         kept = pl.lit(rule.keep)
     eligible = sizes.filter(pl.col("size") > (1 if rule.keep is None else rule.keep))
     if eligible.is_empty():
-        raise KionError("No user has enough items to hide any. Keep fewer of them.")
+        raise KionError("No user has enough items to hide any. Lower --keep.")
     drawn = random.permutation(eligible.height)[
         : max(1, round(eligible.height * rule.target_share))
     ]
@@ -141,6 +145,8 @@ def _hold_items_out(
     )
     limit = events.select(USER).join(targets, on=USER, how="left", maintain_order="left")["kept"]
     is_hidden = (place > limit).fill_null(False)
+    if is_hidden.all():
+        raise KionError("Every event would be hidden. Lower --target-share or --empty-share.")
     users = log.users
     if TITLE in users.columns:
         untitled = targets[USER].slice(empty, round(len(drawn) * rule.untitled_share))

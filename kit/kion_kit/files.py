@@ -9,6 +9,8 @@ from pathlib import Path
 
 import platformdirs
 
+from kion_kit.errors import KionError
+
 
 def cache_folder() -> Path:
     """Downloads and model arrays live here; `KION_CACHE` moves it."""
@@ -33,3 +35,11 @@ def staged(target: Path) -> Iterator[Path]:
             shutil.rmtree(draft)
         elif draft.exists():
             draft.unlink()
+
+
+def refuse_existing(folder: Path) -> None:
+    """A folder that is about to be made may be absent or empty, but is never overwritten."""
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise KionError(f"{folder} already exists, and is never overwritten. Choose another --out.")
+    if folder.resolve() == Path.cwd():
+        raise KionError("--out must name a new folder, not the one that you are in.")

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from kion_kit.errors import KionError
 from kion_kit.ids import typed_ids
 
 MISSING = (
@@ -57,3 +58,55 @@ def _are_numbers(text: pl.Series) -> bool:
 
 def typed_table(table: pl.DataFrame, *but: str) -> pl.DataFrame:
     return table.with_columns(typed(column) for column in table if column.name not in but)
+
+
+def numbers(column: pl.Series, kind: pl.DataType) -> pl.Series:
+    """A column that must hold numbers. A decimal comma is read where it can be nothing else."""
+    values = column.cast(pl.Float64, strict=False)
+    if column.dtype == pl.String and values.null_count() > column.null_count():
+        column = _with_decimal_points(tidy(column))
+        values = column.cast(pl.Float64, strict=False)
+    values = values.fill_nan(None)
+    unread = values.is_infinite().any() or (
+        values.null_count() > column.null_count() and _present(column).sum() > values.count()
+    )
+    if unread:
+        wrong = column.filter(_present(column) & ~values.is_finite().fill_null(False))
+        raise KionError(
+            f"Column {column.name!r} must hold numbers, but {len(wrong):,} of its values do not, "
+            f"such as {str(wrong[0])[:60]!r}. Write them like 1234.5."
+        )
+    return values.cast(kind, strict=False)
+
+
+def _present(column: pl.Series) -> pl.Series:
+    return tidy(column.cast(pl.String)).is_not_null()
+
+
+def _with_decimal_points(text: pl.Series) -> pl.Series:
+    """`4,5` as `4.5`, unless each comma could also be the one in `4,500`."""
+    commas = text.filter(text.str.contains(",", literal=True))
+    if commas.is_empty() or commas.str.contains(r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$").all():
+        return text
+    return text.str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
+
+
+def clean_ids(ids: pl.Series) -> pl.Series:
+    """Ids without the spaces around them, or the `.0` that pandas gives a column with gaps."""
+    if ids.dtype.is_float():
+        ids = ids.fill_nan(None)
+        if (ids.abs() > 2 ** (53 if ids.dtype == pl.Float64 else 24)).any():
+            raise KionError(f"Column {ids.name!r} holds ids as floats, which have lost digits.")
+        ids = typed(ids.cast(pl.Float64))
+    if ids.dtype.is_integer():
+        return typed_ids(ids)
+    text = tidy(ids.cast(pl.String))
+    if text.str.contains(".", literal=True).any():
+        rounded = text.filter(text.str.contains(r"^\d[.,]\d+[eE]\+\d+$"))
+        if len(rounded):
+            raise KionError(
+                f"Column {ids.name!r} has ids like {rounded[0]!r}, which a spreadsheet has "
+                "rounded. Export the column again as text."
+            )
+        text = text.str.replace(r"^(0|-?[1-9]\d*)\.0+$", "$1")
+    return typed_ids(text)

@@ -1,0 +1,114 @@
+"""`kion split` and `kion simulate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kion_cli.source_options import with_source_options
+
+if TYPE_CHECKING:
+    from kion_kit.source import SourceOptions
+    from kion_kit.summary import Part, Summary
+
+_PANEL = "Publishing"
+
+
+def _option(flag: str, text: str, metavar: str | None = None) -> object:
+    return typer.Option(flag, help=text, metavar=metavar, rich_help_panel=_PANEL)
+
+
+@with_source_options
+def split(
+    source: Annotated[
+        str, typer.Argument(help="A file, a folder or quoted glob of parts, an archive, or kion.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The competition folder to make.")],
+    options: "SourceOptions",
+    name: Annotated[
+        str | None, _option("--name", "The competition's name. Default: the folder's.", "TEXT")
+    ] = None,
+    publish: Annotated[
+        list[str] | None,
+        _option("--publish", "More columns of the log or user table, joined by commas.", "COLS"),
+    ] = None,
+    keep_ids: Annotated[bool, _option("--keep-ids", "Publish the real user ids.")] = False,
+    hide_item_ids: Annotated[
+        bool, _option("--hide-item-ids", "Give items pseudonyms too.")
+    ] = False,
+    full_catalogue: Annotated[
+        bool,
+        _option("--full-catalogue", "Publish the whole item table, not only items in training."),
+    ] = False,
+    secret_from: Annotated[
+        Path | None,
+        _option("--secret-from", "Reuse this competition's secret, to repeat its split.", "DIR"),
+    ] = None,
+) -> None:
+    """Cut a log into a competition: a release to hand out, and hidden labels."""
+    from kion_kit import split as splitting
+
+    choices = splitting.SplitOptions(
+        **options.model_dump(),
+        name=name,
+        publish=tuple(column for group in publish or () for column in group.split(",")),
+        keep_ids=keep_ids,
+        hide_item_ids=hide_item_ids,
+        full_catalogue=full_catalogue,
+        secret_from=secret_from,
+    )
+    summary = splitting.split(source, out, choices)
+    _print_summary(summary)
+    for notice in summary.notices:
+        typer.echo(f"Note: {notice}", err=True)
+    typer.echo(f"Hand out {out / 'release'}, and keep {out / 'hidden'} to yourself.", err=True)
+
+
+def _print_summary(summary: "Summary") -> None:
+    header = ["", "from", "until", "events", "users", "items", "labels", "cold users", "new items"]
+    rows = [header, *map(_cells, summary.parts)]
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    widths = [max(map(len, column)) for column in columns]
+    for label, *cells in zip(*columns, strict=True):
+        figures = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
+        typer.echo("  ".join([label.ljust(widths[0]), *figures]).rstrip())
+    manifest = summary.manifest
+    typer.echo(f"\nMetric: {manifest.metric_label}{', on simulated data' * manifest.simulated}")
+    if summary.roles:
+        typer.echo(
+            "Columns: " + ", ".join(f"{role} = {name}" for role, name in summary.roles.items())
+        )
+    if summary.dropped:
+        counts = (f"{count:,} {why}" for why, count in summary.dropped.items())
+        typer.echo(f"Rows dropped: {', '.join(counts)}")
+    if summary.withheld:
+        typer.echo(f"Withheld (--publish adds them): {', '.join(summary.withheld)}")
+
+
+def _cells(part: "Part") -> list[str]:
+    from kion_kit.window_check import spell
+
+    period = [spell(part.period.start), spell(part.period.end)] if part.period else ["", ""]
+    counts = (part.events, part.users, part.items, part.labels)
+    shares = (part.cold_share, part.new_item_share)
+    return [
+        part.name,
+        *period,
+        *("" if count is None else f"{count:,}" for count in counts),
+        *("" if share is None else f"{share:.1%}" for share in shares),
+    ]
+
+
+def simulate(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to make.")],
+    scale: Annotated[float, typer.Option(help="The size; 1 is Kion's 5.5 million events.")] = 1,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same files.")] = 0,
+    items: Annotated[
+        int | None, typer.Option(help="The catalogue's size. Default: 15,963 × √scale.")
+    ] = None,
+) -> None:
+    """Write a simulated log in Kion's format, with its user and item tables."""
+    from kion_kit import simulate as simulator
+
+    simulator.simulate(out, scale, seed, items)
+    typer.echo(f"Wrote a simulated log to {out}. `kion split` makes a competition of it.")

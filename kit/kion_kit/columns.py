@@ -1,0 +1,87 @@
+"""Which column plays which role, by the names that logs commonly use."""
+
+import re
+
+from kion_kit.errors import KionError
+from kion_kit.unpack import name_key
+
+_PEOPLE = "user|customer|visitor|client|member|reader|listener|playlist"
+_THINGS = "item|movie|film|product|stock|article|track|song|artist|anime|book|video|game|content"
+
+# For each role, patterns from the surest down. They match a whole name, as `words` spells it.
+_PATTERNS = {
+    "user": ("user_?id", f"user|uid|(.*_)?({_PEOPLE})_?ids?", f"{_PEOPLE}|pid|user_?name"),
+    "item": (
+        "item_?id",
+        f"item|iid|(.*_)?({_THINGS})_?(ids?|code|uri)",
+        f"{_THINGS}|sku|asin|isbn",
+    ),
+    "time": (
+        "last_watch_dt|date_?time|time_?stamp",
+        ".*(date|time|timestamp)|(.*_)?(dt|ts)|.*_at|t_dat|day",
+    ),
+    "rating": ("rating", ".*_rating|score|stars|feedback"),
+    "position": ("position|pos",),
+    "duration": ("total_dur",),
+    "watched": ("watched_pct",),
+    "weight": ("weight",),
+}
+_ITEM_COLUMNS = {
+    "title": f"name|({_THINGS})_?(?<!artist_)(?<!artist)(title|name)",
+    "genres": "genre|class",
+    "artist": "artists?_?(name)?",
+    "description": "overview|synopsis",
+}
+# A header made of any of these is certainly one.
+HEADER_NAMES = (
+    *("user_id", "user", "customer_id", "item_id", "item", "movie_id", "product_id", "id"),
+    *("timestamp", "datetime", "date", "time", "last_watch_dt", "rating", "position"),
+    *("title", "name", "genre", "genres", "age", "sex", "gender"),
+)
+
+
+def plain_name(name: str) -> str:
+    """A column's name in lower case, with no RecBole `:type` and no control characters."""
+    printable = "".join(each if each.isprintable() else " " for each in name)
+    return re.sub(r":(token|float)(_seq)?$", "", printable.strip().lower())
+
+
+def words(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name).strip("_")
+
+
+def candidates(role: str, names: list[str]) -> list[str]:
+    """The names that fit the role best."""
+    for pattern in _PATTERNS[role]:
+        if found := [name for name in names if re.fullmatch(pattern, words(name))]:
+            return found
+    return []
+
+
+def named(wanted: str, names: list[str], option: str) -> str:
+    """The column that an option gives by name, or by position from 1."""
+    if plain_name(wanted) in names:
+        return plain_name(wanted)
+    alike = [name for name in names if name_key(name) == name_key(wanted)]
+    if len(alike) == 1:
+        return alike[0]
+    if re.fullmatch(r"\d{1,6}", wanted) and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise KionError(
+        f"{option}: there is no column {wanted!r}. The columns, counted from 1, are {listed(names)}."
+    )
+
+
+def item_renames(names: list[str]) -> dict[str, str]:
+    """New names for the item table's columns that the baselines look for."""
+    renames = {}
+    for standard, pattern in _ITEM_COLUMNS.items():
+        found = [name for name in names if re.fullmatch(pattern, words(name))]
+        if found and standard not in names:
+            renames[found[0]] = standard
+    return renames
+
+
+def listed(names: list[str]) -> str:
+    more = f" and {len(names) - 30} more" if len(names) > 30 else ""
+    return ", ".join(repr(name[:60]) for name in names[:30]) + more

@@ -1,0 +1,130 @@
+"""What a user can say about reading a log and about publishing it."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from kion_kit.errors import KionError
+from kion_kit.manifest import MAX_K, Columns, HoldoutRule, Manifest, Metric, Settings
+from kion_kit.windows import Window
+
+_RULES = ("k", "metric", "denominator", "boards", "window", "label_where", "relevant_from")
+_KEEP_TARGET_SHARE = 0.2
+
+
+class ReadingOptions(Settings):
+    """Where the tables are and how they are spelled. A column is a name, or a position from 1."""
+
+    user_col: str | None = None
+    item_col: str | None = None
+    time_col: str | None = None
+    weight_col: str | None = None
+    rating_col: str | None = None
+    position_col: str | None = None
+    users: Path | None = None
+    items: Path | None = None
+    table: str | None = None
+    """A pattern for the names of the log's files in a folder or archive."""
+    header: bool | None = None
+    separator: str | None = Field(default=None, min_length=1, max_length=8)
+    encoding: str | None = None
+    time_format: str | None = None
+
+
+class SourceOptions(ReadingOptions):
+    """None leaves a rule at its default or, for a release, as its manifest has it."""
+
+    where: str | None = None
+    label_where: str | None = None
+    relevant_from: float | None = None
+    end: datetime | None = None
+    window: str | None = None
+    boards: Literal["weeks", "users"] | None = None
+    k: int | None = Field(default=None, ge=1, le=MAX_K)
+    metric: Metric | None = None
+    denominator: Literal["relevant", "min"] | None = None
+    holdout: bool = False
+    keep: int | None = Field(default=None, ge=0, lt=2**31)
+    hide_share: float | None = Field(default=None, gt=0, lt=1)
+    target_share: float | None = Field(default=None, gt=0, le=1)
+    empty_share: float | None = Field(default=None, ge=0, le=1)
+    untitled_share: float | None = Field(default=None, ge=0, le=1)
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        """As the constructor, but a refusal is a KionError that names the command's option."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            reason = problem["msg"].removeprefix("Value error, ")
+            names = "".join(f"{_flag(str(name))}: " for name in problem["loc"][:1])
+            raise KionError(f"{names}{reason}.") from error
+
+    @field_validator("end", mode="before")
+    @classmethod
+    def _in_utc(cls, end: object) -> object:
+        if isinstance(end, str):
+            try:
+                end = datetime.fromisoformat(end.strip())
+            except ValueError:
+                raise ValueError("write it like 2021-08-23 or 2021-08-23T12:00+03:00") from None
+        if isinstance(end, datetime) and not 1900 <= end.year <= 2200:
+            raise ValueError("the year must be from 1900 to 2200")
+        if isinstance(end, datetime) and end.tzinfo:
+            return end.astimezone(UTC).replace(tzinfo=None)
+        return end
+
+    @field_validator("window")
+    @classmethod
+    def _spelled_once(cls, window: str | None) -> str | None:
+        return None if window is None else str(Window.parse(window))
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if not self.holdout and (given := self._given(*HoldoutRule.model_fields)):
+            raise ValueError(f"{_flag(next(iter(given)))} needs --holdout")
+        if self.holdout and (given := self._given("end", "window")):
+            raise ValueError(f"--holdout has no windows, so it takes no {_flag(next(iter(given)))}")
+        if self.holdout and self.boards == "weeks":
+            raise ValueError("--holdout divides users between the boards; drop --boards weeks")
+        if self.keep is not None and self.hide_share is not None:
+            raise ValueError("Give --keep or --hide-share, not both")
+        if (self.empty_share or 0) + (self.untitled_share or 0) > 1:
+            raise ValueError("--empty-share and --untitled-share add up to more than 1")
+        return self
+
+    @property
+    def rereads(self) -> bool:
+        """Whether any option says how to read files, which a release has no need of."""
+        return bool(self._given(*ReadingOptions.model_fields))
+
+    def applied_to(self, manifest: Manifest, columns: Columns) -> Manifest:
+        """`manifest` with the rules that were given, and these column roles."""
+        changes = self._given(*_RULES) | {"columns": columns}
+        if self.holdout:
+            # Were every list cut to a few items, there would be nothing to learn from.
+            rule = {} if self.keep is None else {"target_share": _KEEP_TARGET_SHARE}
+            rule |= self._given(*HoldoutRule.model_fields)
+            changes |= {"holdout": HoldoutRule(**rule), "boards": "users", "periods": {}}
+        return manifest.model_copy(update=changes)
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+
+class SplitOptions(SourceOptions):
+    name: str | None = None
+    publish: tuple[str, ...] = ()
+    """Columns of the log or the user table to publish beyond Kion's own."""
+    keep_ids: bool = False
+    hide_item_ids: bool = False
+    full_catalogue: bool = False
+    secret_from: Path | None = None
+    """A competition whose secret to use in place of a new one."""
+
+
+def _flag(field: str) -> str:
+    return "--" + field.replace("_", "-")

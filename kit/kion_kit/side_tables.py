@@ -1,0 +1,70 @@
+"""The user and item tables, matched to the ids of the log."""
+
+import polars as pl
+
+from kion_kit.columns import candidates, item_renames, listed
+from kion_kit.errors import KionError
+from kion_kit.ids import ITEM, UNKNOWN, USER, IdIndex, typed_ids
+from kion_kit.tables import Table
+from kion_kit.values import clean_ids, typed_table
+
+_MOVIELENS = {"column_2": "title", "column_3": "genres"}
+
+
+def match_table(
+    table: Table, key: str, log_column: str, ids: pl.Series
+) -> tuple[pl.DataFrame, int]:
+    """A row for each id of the table, spelled as in `ids`, and how many repeats were left out.
+
+    Users who are not among `ids` are dropped. Items stay, for `--full-catalogue`.
+    """
+    rows, role = table.rows, key.removesuffix("_id")
+    if rows.is_empty() or not rows.width:
+        return ids.clear().to_frame(key), 0
+    preferred = [log_column, key, "id", *candidates(role, rows.columns), rows.columns[0]]
+    source = next(name for name in preferred if name in rows.columns)
+    rows = rows.select(clean_ids(rows[source]).alias(key), pl.exclude(source, key)).drop_nulls(key)
+    if key == ITEM and table.has_header:
+        rows = rows.rename(item_renames(rows.columns[1:]))
+    elif key == ITEM and rows.width <= 3:
+        rows = rows.rename(_MOVIELENS, strict=False)
+    elif key == USER and rows.width == 2:
+        rows = rows.rename({"playlist_name": "title", "playlist_title": "title"}, strict=False)
+    rows, matched = _spelled_as(rows, key, ids)
+    if not matched:
+        raise KionError(
+            f"No id in the {role} table's column {source!r} is in the log. Its columns are "
+            f"{listed(table.rows.columns)}; call the one with the ids {key}."
+        )
+    repeats = 0
+    if rows[key].n_unique() < rows.height:
+        differing = rows.unique(maintain_order=True)
+        rows = differing.unique(key, keep="first", maintain_order=True)
+        repeats = differing.height - rows.height
+    return typed_table(rows, key), repeats
+
+
+def _spelled_as(rows: pl.DataFrame, key: str, ids: pl.Series) -> tuple[pl.DataFrame, bool]:
+    index = IdIndex(ids)
+    own = rows[key]
+    if own.dtype == ids.dtype == pl.Int64:
+        known = own.is_in(ids.implode())
+        return rows.filter(known) if key == USER else rows, bool(known.any())
+    exact, codes = index.exact_codes(own), index.codes(own)
+    # `07` is not a retyped `7` where the table has a row for each.
+    taken = pl.Series(codes).is_in(pl.Series(exact).implode()).to_numpy()
+    codes[(exact == UNKNOWN) & taken] = UNKNOWN
+    known = pl.Series(codes != UNKNOWN)
+    spelled = ids.gather(codes.clip(0)).alias(key)
+    if key == USER:
+        return rows.with_columns(spelled).filter(known), bool(known.any())
+    spelled = spelled.cast(pl.String).zip_with(known, own.cast(pl.String))
+    return rows.with_columns(typed_ids(spelled) if ids.dtype == pl.Int64 else spelled), bool(
+        known.any()
+    )
+
+
+def with_every_id(table: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
+    """`table` with an empty row for each of `ids` that it lacks, sorted by id."""
+    absent = ids.filter(~ids.is_in(table[ids.name].implode()))
+    return pl.concat([table, absent.to_frame()], how="diagonal").sort(ids.name)

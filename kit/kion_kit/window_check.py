@@ -1,0 +1,76 @@
+"""Refuse windows that would make a meaningless board, and find an `--end` that would not."""
+
+from datetime import datetime, time, timedelta
+
+import numpy as np
+import polars as pl
+
+from kion_kit.errors import KionError
+from kion_kit.release import Release
+
+THIN_SHARE = 0.05
+"""A hidden window is near-empty with less than this share of a typical window's events."""
+ENOUGH_EVENTS = 1000
+"""A window that `--end` chose on purpose passes with so many, however small its share."""
+_HOUR = 3_600_000
+
+
+def check_windows(log: Release, end: datetime | None) -> None:
+    """Raise unless there are training events, and a fair number in each hidden window."""
+    manifest = log.manifest
+    if manifest.holdout is not None:
+        return
+    assert manifest.columns.time is not None
+    times = log.interactions[manifest.columns.time]
+    timeline = _Timeline(log, times)
+    problem = timeline.problem(end or log.end, chosen=end is not None)
+    if problem is None:
+        return
+    better = next((each for each in timeline.busy_ends() if not timeline.problem(each)), None)
+    if better is not None:
+        raise KionError(f"{problem} Use --end {spell(better)}.")
+    first, last = times.sort().gather([0, -1])
+    raise KionError(
+        f"{problem} The log runs from {spell(first)} to {spell(last)}; choose another --window, "
+        "or --boards users, which needs one window only."
+    )
+
+
+def spell(instant: datetime) -> str:
+    return instant.date().isoformat() if instant.time() == time() else instant.isoformat()
+
+
+class _Timeline:
+    def __init__(self, log: Release, times: pl.Series) -> None:
+        self.window, self.horizons = log.manifest.length, log.manifest.horizons
+        self.times = np.sort(times.to_physical().to_numpy())
+        start = datetime(2000, 1, 1)
+        self.length = (self.window.shift(start, 1) - start) // timedelta(milliseconds=1)
+        # The window around the median event: a long, thin tail does not move it.
+        probes = self.times[np.linspace(0, len(self.times) - 1, 101).astype(int)]
+        around = self._before(probes + self.length // 2) - self._before(probes - self.length // 2)
+        self.typical = float(np.median(around))
+
+    def _before(self, instants: np.ndarray) -> np.ndarray:
+        return self.times.searchsorted(instants)
+
+    def problem(self, end: datetime, chosen: bool = False) -> str | None:
+        edges = [self.window.shift(end, -back) for back in range(self.horizons, -1, -1)]
+        before = self._before(np.array(edges, dtype="datetime64[ms]").astype(np.int64))
+        if before[0] == 0:
+            return f"No event comes before {spell(edges[0])}, so there is nothing to train on."
+        for opens, closes, events in zip(edges, edges[1:], np.diff(before), strict=False):
+            if events < THIN_SHARE * self.typical and not (chosen and events >= ENOUGH_EVENTS):
+                return (
+                    f"The hidden window from {spell(opens)} to {spell(closes)} has {events:,} "
+                    f"events, where a typical one has {self.typical:,.0f}."
+                )
+        return None
+
+    def busy_ends(self) -> list[datetime]:
+        """The ends of the last days (or hours) with a fair share of events, latest first."""
+        step = _HOUR if self.window.unit == "h" else 24 * _HOUR
+        slots, counts = np.unique(self.times // step, return_counts=True)
+        busy = slots[counts >= 2 * THIN_SHARE * self.typical * min(1, step / self.length)]
+        ends: list[datetime] = ((busy[::-1][:200] + 1) * step).astype("datetime64[ms]").tolist()
+        return ends
