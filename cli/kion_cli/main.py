@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from kion_cli.commands import split
+from kion_cli.commands import admin, participate, serve, split
 from kion_kit.errors import KionError
 
 app = typer.Typer(
@@ -15,6 +15,12 @@ app = typer.Typer(
 )
 app.command()(split.split)
 app.command()(split.simulate)
+app.command()(serve.serve)
+app.add_typer(admin.app, name="admin")
+app.command()(participate.login)
+app.command()(participate.download)
+app.command()(participate.submit)
+app.command()(participate.leaderboard)
 
 
 def run() -> None:

@@ -1,0 +1,1 @@
+"""The competition server: rules, database, JSON API and pages."""

@@ -1,0 +1,176 @@
+"""A contest server's API from a terminal or a notebook."""
+
+import gzip
+import hashlib
+import shutil
+import tempfile
+import time
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO, Self, TypeVar
+
+import httpx
+
+from kion_cli.login_file import Login
+from kion_kit.errors import KionError
+from kion_kit.files import cache_folder, staged
+from kion_kit.progress import progress
+from kion_kit.unpack import kind_of
+
+T = TypeVar("T")
+
+PAUSES = (1, 3, 9)
+"""Seconds before each retry. The server answers a repeat with the earlier entry, at no cost."""
+_PASSING_FAULTS = (502, 503, 504)
+_TIMEOUT = httpx.Timeout(600, connect=15)
+
+
+class _PassingFault(KionError):
+    pass
+
+
+class Client:
+    def __init__(self, server: str, token: str | None = None) -> None:
+        if token and not (token.isascii() and token.isprintable()):
+            raise KionError("That is not a token. Copy it again from your account page.")
+        self.server = server.strip().rstrip("/")
+        if not self.server.lower().startswith(("http://", "https://")):
+            raise KionError(f"Give the server's address with http:// or https://, not {server!r}.")
+        headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+        try:
+            self._http = httpx.Client(
+                base_url=f"{self.server}/api/",
+                headers=headers,
+                timeout=_TIMEOUT,
+            )
+        except httpx.InvalidURL as error:
+            raise KionError(f"{server!r} is not a server's address: {error}.") from error
+
+    @classmethod
+    def saved(cls, server: str | None = None) -> Self:
+        """Signed in as `kion login` left it, or by KION_SERVER and KION_TOKEN."""
+        login = Login.current(server)
+        return cls(login.server, login.token)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def create_token(self, name: str, password: str) -> str:
+        return self._json("POST", "tokens", json={"name": name, "password": password})["token"]
+
+    def team(self) -> dict[str, Any]:
+        return self._json("GET", "team")
+
+    def contest(self) -> dict[str, Any]:
+        return self._json("GET", "contest")
+
+    def submissions(self) -> list[dict[str, Any]]:
+        return self._json("GET", "submissions")
+
+    def leaderboard(self, board: str = "public") -> dict[str, Any]:
+        return self._json("GET", "leaderboard", params={"board": board})
+
+    def pick_finals(self, *entry_ids: int) -> None:
+        self._send("PUT", "finals", json={"entries": entry_ids})
+
+    def submit(self, path: str | Path, note: str = "") -> dict[str, Any]:
+        """Upload a file, compressed. The entry's `repeat` says if the team had sent it before."""
+        with Path(path).open("rb") as file, tempfile.TemporaryFile() as packed:
+            body: BinaryIO = file
+            name = Path(path).name
+            if _is_plain_text(file):
+                with gzip.GzipFile("", "wb", 1, packed, mtime=0) as writer:
+                    shutil.copyfileobj(file, writer, 1 << 20)
+                body, name = packed, f"{name}.gz"
+            with progress("Uploading"):
+                form = {"files": {"file": (name, body)}, "data": {"note": note}}
+                response = self._send("POST", "submissions", **form)
+        return self._parsed(response) | {"repeat": response.status_code == 200}
+
+    def download(self, out: str | Path) -> Path:
+        """Fetch the release into a new folder, which appears whole or not at all."""
+        out = Path(out)
+        if out.exists() and any(out.iterdir()):
+            raise KionError(f"{out} is not empty. Name a new folder with --out.")
+        with staged(out) as draft, tempfile.TemporaryFile(dir=out.parent) as file:
+            self._retrying(lambda: self._fetch("data/release.zip", file))
+            try:
+                with zipfile.ZipFile(file) as archive:
+                    archive.extractall(draft)
+            except zipfile.BadZipFile as error:
+                raise KionError("The download was damaged on the way. Try again.") from error
+        return out
+
+    def local_release(self) -> Path:
+        """The release as the server has it now: the last download, or else a cached one."""
+        stamp, login = self.contest()["release"], Login.stored()
+        if login and (known := login.releases.get(stamp)) and Path(known).is_dir():
+            return Path(known)
+        key = hashlib.sha256(f"{self.server} {stamp}".encode()).hexdigest()[:16]
+        cached = cache_folder() / "releases" / key
+        return cached if cached.is_dir() else self.download(cached)
+
+    def _fetch(self, path: str, file: BinaryIO) -> None:
+        file.seek(0)
+        file.truncate()
+        with self._http.stream("GET", path) as response:
+            self._accepted(response)
+            size = int(response.headers.get("content-length", 0)) or None
+            with progress("Downloading", size) as advance:
+                for chunk in response.iter_bytes():
+                    advance(file.write(chunk))
+
+    def _json(self, method: str, path: str, **content: Any) -> Any:
+        return self._parsed(self._send(method, path, **content))
+
+    def _send(self, method: str, path: str, **content: Any) -> httpx.Response:
+        return self._retrying(lambda: self._accepted(self._http.request(method, path, **content)))
+
+    def _retrying(self, attempt: Callable[[], T]) -> T:
+        pauses = list(PAUSES)
+        while True:
+            try:
+                return attempt()
+            except (httpx.RequestError, _PassingFault) as error:
+                if pauses and "CERTIFICATE" not in str(error):
+                    time.sleep(pauses.pop(0))
+                elif isinstance(error, KionError):
+                    raise
+                else:
+                    raise KionError(
+                        f"No answer from {self.server}: {error or type(error).__name__}. "
+                        "Check the address; trying again is safe."
+                    ) from error
+
+    def _accepted(self, response: httpx.Response) -> httpx.Response:
+        if response.is_success:
+            return response
+        response.read()
+        try:
+            detail = str(response.json()["detail"])
+        except (ValueError, KeyError, TypeError):
+            detail = f"{self.server} answered {response.status_code} {response.reason_phrase}."
+            if response.has_redirect_location:
+                detail += f" It has moved to {response.headers['location']}."
+        lines = ("".join(filter(str.isprintable, line)) for line in detail.splitlines())
+        raise (_PassingFault if response.status_code in _PASSING_FAULTS else KionError)(
+            "\n".join(lines)
+        )
+
+    def _parsed(self, response: httpx.Response) -> Any:
+        try:
+            return response.json()
+        except ValueError as error:
+            raise KionError(
+                f"{self.server} is not a kion-kit server. Check the address."
+            ) from error
+
+
+def _is_plain_text(file: BinaryIO) -> bool:
+    start = file.read(4)
+    file.seek(0)
+    return kind_of(start) == "text"

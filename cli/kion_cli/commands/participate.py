@@ -1,0 +1,128 @@
+"""`kion login`, `download`, `submit` and `leaderboard`."""
+
+import json
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Server = Annotated[
+    str | None,
+    typer.Option(help="The server's address. Default: KION_SERVER, else the last login."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the server's answer as JSON.")]
+
+
+class BoardName(StrEnum):
+    public = "public"
+    private = "private"
+    sandbox = "sandbox"
+
+
+def login(
+    url: Annotated[str, typer.Argument(help="The contest's address.")],
+    name: Annotated[str | None, typer.Option(help="Your account. Default: ask.")] = None,
+    token: Annotated[
+        str | None,
+        typer.Option(envvar="KION_TOKEN", help="An API token, in place of name and password."),
+    ] = None,
+) -> None:
+    """Sign in to a contest, and remember it for download, submit and leaderboard."""
+    from kion_cli.board_table import printable
+    from kion_cli.client import Client
+    from kion_cli.login_file import Login
+
+    if token is None:
+        with Client(url) as visitor:
+            name = name or typer.prompt("Name", err=True)
+            token = visitor.create_token(name, typer.prompt("Password", hide_input=True, err=True))
+    with Client(url, token) as client:
+        team = client.team()
+    Login(client.server, token).store()
+    print(printable(f"Signed in to {client.server} with team {team['name']}."))
+
+
+def download(
+    out: Annotated[Path, typer.Option(help="A new folder for the data.")] = Path("release"),
+    server: Server = None,
+) -> None:
+    """Download the contest's data."""
+    from kion_cli.client import Client
+    from kion_cli.login_file import Login
+
+    with Client.saved(server) as client:
+        stamp = client.contest()["release"]
+        print(client.download(out))
+    if (stored := Login.stored()) and stored.server == client.server:
+        replace(stored, releases={stamp: str(out.resolve())}).store()
+
+
+def submit(
+    file: Annotated[Path, typer.Argument(help="The predictions.")],
+    note: Annotated[str, typer.Option(help="A note that your team sees beside the entry.")] = "",
+    release: Annotated[
+        Path | None,
+        typer.Option(help="The data to check against first. Default: the last download."),
+    ] = None,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Send items that look like internal indices.")
+    ] = False,
+    server: Server = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check a file here, upload it and print its score."""
+    from kion_cli.board_table import printable
+    from kion_cli.client import Client
+    from kion_kit.errors import KionError
+    from kion_scorer import Checker
+
+    with Client.saved(server) as client:
+        contest = client.contest()
+        submission = Checker.load(release or client.local_release()).check(file)
+        for notice in submission.notices:
+            print(f"Notice: {notice}", file=sys.stderr)
+        if submission.looks_like_indices and not yes:
+            asked = sys.stdin.isatty() and typer.confirm("Use an attempt on it?", err=True)
+            if not asked:
+                raise KionError("Not sent. If these are the right item ids, add --yes.")
+        entry = client.submit(file, note)
+        board = "private" if entry["sandbox"] else "public"
+        score = f"{entry[f'{board}_score']:.{contest['decimals'].get(board, 5)}f}"
+        where = "sandbox" if entry["sandbox"] else board
+        summary = f"Entry {entry['id']}: {where} {contest['metric']} {score}"
+        print(json.dumps(entry) if as_json else printable(summary))
+        if entry["repeat"]:
+            print(
+                "The server had these predictions already, so nothing more was charged.",
+                file=sys.stderr,
+            )
+        # The entry is in, so a failure from here on must not look like a failed upload.
+        with suppress(KionError):
+            if (left := client.team()["attempts_left"]) is not None:
+                print(printable(f"Attempts left: {left}."), file=sys.stderr)
+
+
+def leaderboard(
+    board: Annotated[
+        BoardName, typer.Option(help="Which board; all but public open at the reveal.")
+    ] = BoardName.public,
+    top: Annotated[
+        int | None, typer.Option(min=1, help="Print so many rows. Default: all.")
+    ] = None,
+    server: Server = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a contest's leaderboard."""
+    from kion_cli.board_table import print_board
+    from kion_cli.client import Client
+
+    with Client.saved(server) as client:
+        answer = client.leaderboard(board)
+    if as_json:
+        print(json.dumps(answer | {"rows": answer["rows"][:top]}))
+    else:
+        print_board(answer, top)

@@ -1,0 +1,138 @@
+"""The rules of a contest, as plain functions of data and a clock."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+from enum import StrEnum
+from typing import NamedTuple
+
+from kion_server.settings import ContestSettings
+
+FINALS = 2
+MOST_DECIMALS = 5
+TIED_ABOVE_P = 0.05
+
+
+class Phase(StrEnum):
+    UPCOMING = "upcoming"
+    RUNNING = "running"
+    CLOSED = "closed"
+    REVEALED = "revealed"
+
+
+def phase_at(now: datetime, settings: ContestSettings, revealed_at: datetime | None) -> Phase:
+    """Each phase includes its first instant, so an upload received at the deadline is late."""
+    if revealed_at and now >= revealed_at:
+        return Phase.REVEALED
+    if settings.deadline and now >= settings.deadline:
+        return Phase.CLOSED
+    if settings.opens_at and now < settings.opens_at:
+        return Phase.UPCOMING
+    return Phase.RUNNING
+
+
+def teams_may_change(phase: Phase) -> bool:
+    """Whether teams may still merge, take another name and pick finals."""
+    return phase in (Phase.UPCOMING, Phase.RUNNING)
+
+
+def decimals(board_users: int) -> int:
+    """min(5, floor(log10(users))). A finer score would expose single users' labels."""
+    return min(MOST_DECIMALS, len(str(board_users)) - 1)
+
+
+class Attempt(NamedTuple):
+    received_at: datetime
+    sandbox: bool
+    granted: bool
+    """Paid for by an extra attempt, and so outside the daily and total quotas."""
+
+
+@dataclass(frozen=True)
+class Quota:
+    regular: int
+    """What the daily and total quotas still allow today."""
+    extra: int
+    total_left: int | None
+    resets_at: datetime
+
+    @property
+    def left(self) -> int:
+        return self.regular + self.extra
+
+
+def quota(
+    attempts: Sequence[Attempt],
+    extra_attempts: int,
+    settings: ContestSettings,
+    now: datetime,
+    sandbox: bool,
+) -> Quota:
+    """What a team has left. The sandbox counts apart and has no total."""
+    today = now.astimezone(settings.zone).date()
+    start, end = (
+        datetime.combine(day, time(), settings.zone).astimezone(UTC)
+        for day in (today, today + timedelta(days=1))
+    )
+    charged = [a.received_at for a in attempts if a.sandbox == sandbox and not a.granted]
+    regular = max(0, settings.daily_quota - sum(start <= at < end for at in charged))
+    total_left = None
+    if settings.total_quota is not None and not sandbox:
+        total_left = max(0, settings.total_quota - len(charged))
+        regular = min(regular, total_left)
+    extra = max(0, extra_attempts - sum(a.granted for a in attempts))
+    return Quota(regular, extra, total_left, end)
+
+
+def merge_objection(members: int, attempts: Iterable[Attempt], settings: ContestSettings) -> str:
+    """Why two teams with these people and entries between them cannot merge; empty if they can."""
+    if members > settings.team_size:
+        return f"Together you are {members} people, and a team may have {settings.team_size}."
+    used = sum(not a.granted for a in attempts)
+    if settings.total_quota is not None and used > settings.total_quota:
+        return f"Together you have {used} entries, and a team may have {settings.total_quota}."
+    return ""
+
+
+class Scored(NamedTuple):
+    """An entry with its score on one board, already rounded if that board rounds."""
+
+    id: int
+    team_id: int
+    received_at: datetime
+    score: float
+
+
+def _merit(entry: Scored) -> tuple[float, datetime, int]:
+    return -entry.score, entry.received_at, entry.id
+
+
+def standings(entries: Iterable[Scored]) -> list[Scored]:
+    """Each team's best entry, best first. Ties go to the earlier entry."""
+    best: dict[int, Scored] = {}
+    for entry in entries:
+        held = best.get(entry.team_id)
+        if held is None or (entry.score >= held.score and _merit(entry) < _merit(held)):
+            best[entry.team_id] = entry
+    return sorted(best.values(), key=_merit)
+
+
+def ranks(best: Iterable[Scored], baselines: Collection[int]) -> dict[int, int]:
+    """Ranks by team. A baseline stands on the board but takes no team's place."""
+    teams = (entry.team_id for entry in best if entry.team_id not in baselines)
+    return {team_id: rank for rank, team_id in enumerate(teams, start=1)}
+
+
+def finals(public: Iterable[Scored], picked: Collection[int]) -> list[int]:
+    """The ids that count for one team: its picks, filled up with its best public entries."""
+    order = sorted(public, key=lambda entry: (entry.id not in picked, _merit(entry)))
+    return [entry.id for entry in order[:FINALS]]
+
+
+def records(entries: Iterable[Scored]) -> list[Scored]:
+    """The entries that beat all before them, in order of time."""
+    steps: list[Scored] = []
+    for entry in sorted(entries, key=lambda entry: entry.received_at):
+        if not steps or entry.score > steps[-1].score:
+            steps.append(entry)
+    return steps

@@ -1,0 +1,157 @@
+"""The record of a contest. Boards are derived from it; only final ranks are stored."""
+
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, DateTime, Dialect, Double, ForeignKey, Text, TypeDecorator
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+MAX_ID = 2**31 - 1
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """SQLite keeps no zone, so both databases store plain UTC."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Base(DeclarativeBase):
+    type_annotation_map: ClassVar = {
+        datetime: UtcTime,
+        float: Double,
+        str: Text,
+        dict[str, Any]: JSON,
+        list[Any]: JSON,
+    }
+
+    id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
+
+
+class ContestRow(Base):
+    """The one row about the contest as a whole."""
+
+    __tablename__ = "contest"
+
+    identity: Mapped[str]
+    """Also in the folder, so that a folder is never paired with another contest's database."""
+    version: Mapped[int] = mapped_column(default=0)
+    """Grows with every change that pages can show. Each process keys its caches on it."""
+    settings: Mapped[dict[str, Any]]
+    scoring: Mapped[dict[str, Any]]
+    revealed_at: Mapped[datetime | None]
+    correction: Mapped[str | None]
+    """Why the final ranks are due a revision, until it is stored."""
+
+    def note_correction(self, reason: str) -> None:
+        if self.revealed_at:
+            self.correction = "; ".join(filter(None, (self.correction, reason)))
+
+
+class Team(Base):
+    __tablename__ = "teams"
+
+    name: Mapped[str]
+    name_key: Mapped[str] = mapped_column(unique=True)
+    join_code: Mapped[str] = mapped_column(unique=True)
+    baseline: Mapped[bool] = mapped_column(default=False)
+    disqualified: Mapped[bool] = mapped_column(default=False)
+    extra_attempts: Mapped[int] = mapped_column(default=0)
+
+
+class Account(Base):
+    """A participant, who is always in a team, or the organiser, who is in none."""
+
+    __tablename__ = "accounts"
+
+    name: Mapped[str]
+    name_key: Mapped[str] = mapped_column(unique=True)
+    password_hash: Mapped[str | None]
+    organiser: Mapped[bool] = mapped_column(default=False)
+    team_id: Mapped[int | None] = mapped_column(ForeignKey("teams.id"), index=True)
+    team: Mapped[Team | None] = relationship(lazy="joined")
+
+
+class Credential(Base):
+    """The hash of a browser session, an API token or a one-time link."""
+
+    __tablename__ = "credentials"
+
+    digest: Mapped[str] = mapped_column(unique=True)
+    kind: Mapped[str]
+    label: Mapped[str]
+    account_id: Mapped[int] = mapped_column(ForeignKey("accounts.id"), index=True)
+    created_at: Mapped[datetime]
+    expires_at: Mapped[datetime | None]
+
+
+class Invitation(Base):
+    __tablename__ = "invitations"
+
+    code: Mapped[str] = mapped_column(unique=True)
+    uses_left: Mapped[int | None]
+    person: Mapped[dict[str, Any]]
+    """The roster's row, for a personal invitation; otherwise empty."""
+    account_id: Mapped[int | None] = mapped_column(ForeignKey("accounts.id"))
+
+
+class Entry(Base):
+    """A scored upload. Scores are exact here and rounded on the way out."""
+
+    __tablename__ = "entries"
+
+    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"), index=True)
+    sent_by: Mapped[str]
+    received_at: Mapped[datetime]
+    sandbox: Mapped[bool]
+    granted: Mapped[bool]
+    stored_as: Mapped[str] = mapped_column(unique=True)
+    file_name: Mapped[str]
+    note: Mapped[str]
+    notices: Mapped[list[Any]]
+    predictions: Mapped[str] = mapped_column(index=True)
+    """The fingerprint of the predictions, whatever their spelling."""
+    scored_with: Mapped[str]
+    """The fingerprint of the labels and the metric."""
+    public_score: Mapped[float]
+    private_score: Mapped[float]
+    groups: Mapped[dict[str, Any]]
+    """By board, the scores of its hot and its cold users."""
+    picked: Mapped[bool] = mapped_column(default=False)
+    void: Mapped[bool] = mapped_column(default=False)
+
+
+class Revision(Base):
+    """The final ranks: number 1 from the reveal, and one more for each correction."""
+
+    __tablename__ = "revisions"
+
+    number: Mapped[int] = mapped_column(unique=True)
+    created_at: Mapped[datetime]
+    reason: Mapped[str]
+    scored_with: Mapped[str]
+    rows: Mapped[list[Any]]
+
+
+class AuditEvent(Base):
+    __tablename__ = "audit"
+
+    at: Mapped[datetime]
+    actor: Mapped[str]
+    action: Mapped[str]
+    detail: Mapped[str]
+
+
+class Strike(Base):
+    """One event that counts towards a rate limit."""
+
+    __tablename__ = "strikes"
+
+    key: Mapped[str] = mapped_column(index=True)
+    at: Mapped[datetime] = mapped_column(index=True)

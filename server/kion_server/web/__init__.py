@@ -1,0 +1,1 @@
+"""The JSON API and the pages. They parse, call and render, and hold no rules."""

@@ -1,0 +1,97 @@
+"""The contest's pages: overview, data, submissions and leaderboard."""
+
+import math
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import FileResponse, HTMLResponse
+
+from kion_server import boards, downloads, entries, views
+from kion_server.boards import BoardName
+from kion_server.text import name_key
+from kion_server.web.chart import best_over_time
+from kion_server.web.rendering import page
+from kion_server.web.visit import Asked, Posted, Visit, whole_number
+
+ROWS_PER_PAGE = 100
+
+# The report is one file with inline styles and pictures, and needs no script.
+_REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/")
+def overview(visit: Asked) -> Response:
+    return page(visit, "overview")
+
+
+@router.get("/data")
+def data(visit: Asked) -> Response:
+    visit.require_data_access()
+    sizes = {name: path.stat().st_size for name, path in downloads.files(visit.contest).items()}
+    return page(visit, "data", sizes=sizes, archive=downloads.ARCHIVE)
+
+
+@router.get("/report")
+def report(visit: Asked) -> Response:
+    visit.require_data_access()
+    headers = {"Content-Security-Policy": _REPORT_POLICY}
+    return FileResponse(downloads.report(visit.contest), headers=headers)
+
+
+@router.get("/submissions")
+def submissions(visit: Asked) -> Response:
+    sent = views.own_entries(visit.contest, visit.signed_in())
+    return page(visit, "submissions", entries=sent, final_decimals=boards.FINAL_DECIMALS)
+
+
+@router.post("/submissions")
+def change_submissions(visit: Posted) -> Response:
+    account = visit.signed_in()
+    with visit.showing_outcome():
+        if visit.field("do") == "note":
+            entries.set_note(visit.contest, account, visit.number("entry"), visit.field("note"))
+            visit.message = "Note saved."
+        else:
+            picked = {whole_number(str(text)) for text in visit.form.getlist("final")}
+            entries.pick_finals(visit.contest, account, picked)
+            visit.message = "Finals saved."
+    return submissions(visit)
+
+
+@router.get("/leaderboard")
+def leaderboard(
+    visit: Asked,
+    board: BoardName | None = None,
+    q: Annotated[str, Query(max_length=200)] = "",
+    number: Annotated[int, Query(alias="page", ge=1)] = 1,
+) -> Response:
+    visit.require_board_access()
+    name = board or (BoardName.PRIVATE if visit.state.revealed_at else BoardName.PUBLIC)
+    if visit.account or q or number > 1:
+        return _board_page(visit, name, q, number)
+    # Most requests are visitors who reload the first page, and it is the same for all of them.
+    key = "page", name, visit.phase, visit.root
+    return HTMLResponse(visit.state.cached(key, lambda: _board_page(visit, name, "", 1).body))
+
+
+def _board_page(visit: Visit, name: BoardName, query: str, number: int) -> Response:
+    state = visit.state
+    board, history = boards.published(visit.contest, state, name)
+    wanted = name_key(query)
+    found = [row for row in board.rows if wanted in name_key(row.team)] if wanted else board.rows
+    pages = max(1, math.ceil(len(found) / ROWS_PER_PAGE))
+    number = min(number, pages)
+    own_team = visit.account and visit.account.team_id
+    return page(
+        visit,
+        "leaderboard",
+        board=board,
+        rows=found[(number - 1) * ROWS_PER_PAGE : number * ROWS_PER_PAGE],
+        own=next((row for row in board.rows if row.team_id == own_team), None),
+        chart=state.cached(("chart", name), lambda: best_over_time(board, history)),
+        query=query,
+        number=number,
+        pages=pages,
+    )

@@ -1,0 +1,54 @@
+"""Reading a multipart body: after authentication, under the size cap, and onto the disk."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+from anyio import to_thread
+from fastapi import Request
+from starlette.datastructures import FormData, UploadFile
+from starlette.types import Message
+
+from kion_kit.errors import KionError
+from kion_scorer import TooLargeError
+from kion_server.web.visit import Visit
+
+T = TypeVar("T")
+
+NO_FIXED_LIMIT = 2**62
+"""For routes that read their body through `receive`, whose cap is a setting."""
+_ROOM_FOR_FIELDS = 16_384
+
+
+@asynccontextmanager
+async def receive(visit: Visit, megabytes: int) -> AsyncIterator[FormData]:
+    request = visit.request
+    room = megabytes * 1_000_000 + _ROOM_FOR_FIELDS
+    too_large = TooLargeError(f"An upload may have {megabytes} MB. Compress it with gzip or zip.")
+    if int(request.headers.get("content-length", 0)) > room:
+        raise too_large
+
+    async def counted() -> Message:
+        nonlocal room
+        message = await request.receive()
+        room -= len(message.get("body", b""))
+        if room < 0:
+            raise too_large
+        return message
+
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise KionError("Send the file as multipart/form-data, in the field `file`.")
+    async with Request(request.scope, counted).form(max_files=1, max_fields=8) as form:
+        yield form
+
+
+def file_in(form: FormData) -> UploadFile:
+    file = form.get("file")
+    if not isinstance(file, UploadFile):
+        raise KionError("No file was sent. It goes in the multipart field `file`.")
+    return file
+
+
+async def in_scoring_slot(visit: Visit, work: Callable[[], T]) -> T:
+    """Only a few files are in memory at once; the rest wait on disk and hold no thread."""
+    return await to_thread.run_sync(work, limiter=visit.request.app.state.scoring_slots)

@@ -1,0 +1,162 @@
+"""Who is asking, and what they may see."""
+
+import hashlib
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Annotated
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import RedirectResponse
+from starlette.datastructures import FormData
+
+from kion_kit.errors import KionError
+from kion_server import accounts
+from kion_server.contest import Contest, State
+from kion_server.credentials import LIFETIME, Kind
+from kion_server.database import DatabaseFailure
+from kion_server.errors import Forbidden, NotSignedIn
+from kion_server.rules import Phase
+from kion_server.schema import Account
+
+
+class Visit:
+    """One request. Its properties read the database, so use them outside the event loop."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.contest: Contest = request.app.state.contest
+        self.root: str = request.scope.get("root_path", "")
+        self.address = request.client.host if request.client else ""
+        # Browsers share cookies between ports, where other contests may be running.
+        self.cookie_name = f"kion_session{request.url.port or ''}"
+        self.cookie = request.cookies.get(self.cookie_name, "")
+        self.form = FormData()
+        self.message = ""
+        self.secret = ""
+        """A token, code or link that the page shows this once."""
+        self.error: KionError | None = None
+
+    @cached_property
+    def state(self) -> State:
+        return self.contest.state()
+
+    @property
+    def phase(self) -> Phase:
+        return self.state.phase(self.contest.now())
+
+    @property
+    def token(self) -> str:
+        scheme, _, token = self.request.headers.get("authorization", "").partition(" ")
+        return token.strip() if scheme.lower() == "bearer" else ""
+
+    @cached_property
+    def account(self) -> Account | None:
+        if self.token:
+            return accounts.identify(self.contest, Kind.TOKEN, self.token)
+        return accounts.identify(self.contest, Kind.SESSION, self.cookie) if self.cookie else None
+
+    def signed_in(self) -> Account:
+        if self.account:
+            return self.account
+        if self.token:
+            raise NotSignedIn("This token is unknown or revoked. Run `kion login` again.")
+        raise NotSignedIn("Sign in, or send the header `Authorization: Bearer TOKEN`.")
+
+    def writer(self) -> Account:
+        """For an API call that changes something: a token, or a session with its CSRF header."""
+        account = self.signed_in()
+        if not self.token:
+            self.check_csrf(self.request.headers.get("x-csrf-token", ""))
+        return account
+
+    def require_organiser(self) -> None:
+        if not self.signed_in().organiser:
+            raise Forbidden("This page is the organiser's.")
+
+    def require_data_access(self) -> None:
+        if not self.signed_in().organiser and self.phase is Phase.UPCOMING:
+            raise Forbidden("The data opens when the contest starts.")
+
+    def require_board_access(self) -> None:
+        if self.state.settings.board_needs_signin:
+            self.signed_in()
+
+    def csrf_token(self) -> str:
+        """Tied to the cookie. A visitor who has none gets a random one, which is no session."""
+        self.cookie = self.cookie or secrets.token_hex(24)
+        return hashlib.sha256(f"csrf {self.cookie}".encode()).hexdigest()
+
+    def check_csrf(self, token: str) -> None:
+        elsewhere = self.request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if elsewhere or not secrets.compare_digest(token.encode(), self.csrf_token().encode()):
+            raise Forbidden("This form has expired. Reload the page and try again.")
+
+    def with_cookie(self, response: Response) -> Response:
+        if self.cookie != self.request.cookies.get(self.cookie_name, ""):
+            response.set_cookie(
+                self.cookie_name,
+                self.cookie,
+                max_age=int(LIFETIME[Kind.SESSION].total_seconds()),
+                path=self.root or "/",
+                secure=self.request.url.scheme == "https",
+                httponly=True,
+                samesite="lax",
+            )
+        return response
+
+    def redirect(self, path: str) -> Response:
+        return self.with_cookie(RedirectResponse(self.root + path, status_code=303))
+
+    def start_session(self, account: Account, path: str) -> Response:
+        accounts.sign_out(self.contest, self.cookie)
+        self.cookie = accounts.issue(self.contest, account, Kind.SESSION)
+        return self.redirect("/admin" if account.organiser else path)
+
+    @property
+    def site(self) -> str:
+        """The server's address as this visitor reaches it."""
+        return f"{self.request.url.scheme}://{self.request.url.netloc}{self.root}"
+
+    def field(self, name: str) -> str:
+        value = self.form.get(name)
+        return value if isinstance(value, str) else ""
+
+    def number(self, name: str) -> int:
+        return whole_number(self.field(name))
+
+    @contextmanager
+    def showing_outcome(self) -> Iterator[None]:
+        """Keep a refusal for the page to show beside the form, with what was typed."""
+        try:
+            yield
+            self.form = FormData()
+        except DatabaseFailure:
+            raise
+        except KionError as error:
+            self.error = error
+        for outdated in ("state", "account"):
+            vars(self).pop(outdated, None)
+
+
+def whole_number(text: str) -> int:
+    if not (text.strip().isdecimal() and len(text) < 10):
+        raise KionError(f"{text[:20]!r} is not a whole number of up to nine digits.")
+    return int(text)
+
+
+async def _visit(request: Request) -> Visit:
+    return Visit(request)
+
+
+async def _posted(request: Request) -> Visit:
+    visit = Visit(request)
+    visit.form = await request.form(max_files=0)
+    visit.check_csrf(visit.field("csrf"))
+    return visit
+
+
+Asked = Annotated[Visit, Depends(_visit)]
+Posted = Annotated[Visit, Depends(_posted)]
+"""A page's form, with its CSRF token checked."""
