@@ -41,7 +41,9 @@ def _wide(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _long(frame: pl.DataFrame) -> pl.DataFrame:
     """As RecTools returns it."""
-    rows = frame.with_columns(rank=pl.int_ranges(1, ITEMS.list.len() + 1)).explode("item_id", "rank")
+    rows = frame.with_columns(rank=pl.int_ranges(1, ITEMS.list.len() + 1)).explode(
+        "item_id", "rank"
+    )
     noise = np.random.default_rng(0).random(rows.height)
     score = (1 / (pl.col("rank") + pl.Series(noise) / 2)).cast(pl.Float32)
     return rows.select("user_id", "item_id", score.alias("score"), "rank")

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from kion_cli.commands import admin, participate, serve, split
+from kion_cli.commands import admin, participate, report, scoring, serve, split
 from kion_kit.errors import KionError
 
 app = typer.Typer(
@@ -21,6 +21,9 @@ app.command()(participate.login)
 app.command()(participate.download)
 app.command()(participate.submit)
 app.command()(participate.leaderboard)
+app.command()(scoring.check)
+app.command()(scoring.score)
+app.command()(report.report)
 
 
 def run() -> None:

@@ -33,7 +33,7 @@ class Section:
 def new_figure(
     rows: int = 1, columns: int = 1, *, width: float = 9, height: float = 3.4, **subplots: Any
 ) -> tuple[Figure, Any]:
-    """A figure in the house style and its axes, as `pyplot.subplots` gives them. Sizes in inches."""
+    """A figure in the house style, sized in inches, and its axes as `subplots` gives them."""
     figure = Figure(figsize=(width, height), layout="constrained")
     grid = figure.subplots(rows, columns, **subplots)
     for axes in figure.axes:
@@ -101,7 +101,7 @@ def _table(frame: pl.DataFrame) -> str:
 
 def _holds_numbers(column: pl.Series) -> bool:
     if column.dtype == pl.String:
-        return column.str.contains(r"^[-+±\d.,%× ]*$").all()
+        return column.str.contains(r"^[-+±\d.,%×() ]*$").all()
     return column.dtype.is_numeric()
 
 

@@ -16,16 +16,14 @@ class ArtistPrecision:
     def __init__(self, board: Board, catalogue: pl.Series, items: pl.DataFrame) -> None:
         items = items.drop_nulls(ARTIST)
         artists = IdIndex(items[ARTIST].unique().sort()).exact_codes(items[ARTIST])
-        rows = IdIndex(items[ITEM]).exact_codes(catalogue)
-        # The last slot serves an empty place and an item outside the release, which has no artist.
+        index = IdIndex(items[ITEM])
+        rows = np.append(index.exact_codes(catalogue), index.exact_codes(board.new_items.ids))
+        # Each added slot is the one that a code of -1 reaches: no row, or an empty place.
         self._artists = np.append(np.append(artists, UNKNOWN)[rows], UNKNOWN).astype(np.int32)
-        wanted = self._of(board.label_items)
+        wanted = self._artists[board.label_items]
         keys = np.unique((board.label_users << 32 | wanted)[wanted != UNKNOWN])
         self._pairs = PairSet(keys >> 32, keys & 0xFFFFFFFF, len(board))
 
-    def _of(self, items: np.ndarray) -> NDArray[np.int32]:
-        return self._artists[np.minimum(items, len(self._artists) - 1)]
-
     def per_user(self, lists: NDArray[np.int32]) -> np.ndarray:
-        hits = self._pairs.find(self._of(lists))
+        hits = self._pairs.find(self._artists[lists])
         return np.bincount(hits.users, minlength=len(lists)) / lists.shape[1]

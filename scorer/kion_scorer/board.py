@@ -68,8 +68,8 @@ class Board:
         self._known = len(checker.items)
         items = IdIndex(checker.items.ids).exact_codes(labels[ITEM])
         new = labels[ITEM].filter(items == UNKNOWN).cast(pl.String)
-        self._new_items = IdIndex(new.unique().sort())
-        items[items == UNKNOWN] = self._known + self._new_items.exact_codes(new)
+        self.new_items = IdIndex(new.unique().sort())
+        items[items == UNKNOWN] = self._known + self.new_items.exact_codes(new)
         gain = labels[RATING] if RATING in labels.columns else pl.ones(labels.height, eager=True)
         targets = IdIndex(checker.users.ids).exact_codes(labels[USER])
         pairs = (
@@ -99,7 +99,7 @@ class Board:
         """This board's rows of a submission, with new items in the codes of its labels."""
         lists = submission.items.take(self.targets, axis=0)
         if len(submission.unknown_items):
-            new = self._new_items.exact_codes(submission.unknown_items)
+            new = self.new_items.exact_codes(submission.unknown_items)
             is_unknown = lists >= self._known
             codes = np.where(new == UNKNOWN, EMPTY, self._known + new)
             lists[is_unknown] = codes[lists[is_unknown] - self._known]
@@ -109,7 +109,7 @@ class Board:
         return self._pairs.find(lists)
 
     def digest(self) -> bytes:
-        digest = hashlib.sha256(self._new_items.ids.to_frame("id").write_json().encode())
+        digest = hashlib.sha256(self.new_items.ids.to_frame("id").write_json().encode())
         for values in (self.targets[self.label_users], self.label_items, self.gains):
             digest.update(values.astype("<f8").data)
         return digest.digest()

@@ -1,0 +1,21 @@
+"""`kion report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    release: Annotated[
+        str, typer.Argument(help="A release or competition folder, or `kion`.", show_default=False)
+    ],
+    out: Annotated[Path, typer.Option(help="The HTML file to write.")] = Path("report.html"),
+) -> None:
+    """Describe a release's data on one self-contained HTML page."""
+    from kion_kit.progress import progress
+    from kion_kit.report import write_report
+
+    with progress("Writing the report"):
+        write_report(release, out)
+    typer.echo(out)
