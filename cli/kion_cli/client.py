@@ -85,6 +85,7 @@ class Client:
             if _is_plain_text(file):
                 with gzip.GzipFile("", "wb", 1, packed, mtime=0) as writer:
                     shutil.copyfileobj(file, writer, 1 << 20)
+                packed.flush()
                 body, name = packed, f"{name}.gz"
             with progress("Uploading"):
                 form = {"files": {"file": (name, body)}, "data": {"note": note}}

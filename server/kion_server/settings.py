@@ -26,9 +26,10 @@ def _instant(value: datetime | str) -> datetime:
     text = str(value).strip()
     clock, _, last_word = text.rpartition(" ")
     zone = _zone_names().get(last_word.lower())
-    if not re.match(r"2\d{3}-\d\d-\d\d[ T]\d\d:\d\d", text):
+    spelt = clock if zone else text
+    if not re.fullmatch(r"2\d{3}-\d\d-\d\d[ T]\d\d:\d\d[\d:.]* ?(Z|[+-][\d:]+)?", spelt):
         raise ValueError(f"{text!r} is not a date with a time and a zone. {_EXAMPLE}")
-    time = datetime.fromisoformat(clock if zone else text)
+    time = datetime.fromisoformat(spelt)
     if time.tzinfo is None:
         if zone is None:
             raise ValueError(f"{text!r} has no time zone. {_EXAMPLE}")

@@ -57,7 +57,7 @@ def status_of(error: KionError) -> int:
     return 413 if isinstance(error, TooLargeError) else 422
 
 
-def page(visit: Visit, name: str, **values: Any) -> Response:
+def page(visit: Visit, name: str, /, **values: Any) -> Response:
     account, state = visit.account, visit.state
     team = views.own_team(visit.contest, state, account) if account and account.team else None
     html = templates.get_template(f"{name}.html").render(

@@ -1,0 +1,100 @@
+import gzip
+import json
+
+import httpx
+import pytest
+
+from kion_cli import client
+from kion_cli.client import Client
+from kion_cli.login_file import Login
+from kion_kit.errors import KionError
+from kion_server import serving
+from tests.server.helpers import ITEMS, PASSWORD
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(client, "PAUSES", (0, 0))
+
+
+def test_a_participant_works_from_the_terminal(site, kion, tmp_path, monkeypatch):
+    member = site.join("member", team="[bold]Красные")
+    monkeypatch.setattr("typer.prompt", lambda *_, **__: PASSWORD)
+    assert "[bold]Красные" in kion("login", f"{site.address}/", "--name", "member").stdout
+    assert (tmp_path / "config" / "login.json").stat().st_mode & 0o077 == 0
+    assert kion("download", "--out", out := tmp_path / "data").returncode == 0
+    for file in (site.folder / "release").iterdir():
+        assert (out / file.name).read_bytes() == file.read_bytes()
+    assert "not empty" in kion("download", "--out", out).stderr
+    with Client.saved() as saved:
+        assert saved.local_release() == out
+    (path := tmp_path / "mine.csv").write_bytes(site.file(0.5))
+    done = kion("submit", path, "--note", "first")
+    (entry,) = member.json("/api/submissions")
+    assert done.stdout == f"Entry 1: public map@10 {entry['public_score']:.3f}\n"
+    assert "Attempts left: 4" in done.stderr and entry["note"] == "first"
+    assert gzip.decompress(member.get("/api/submissions/1/file").content) == path.read_bytes()
+    assert json.loads(kion("submit", path, "--json").stdout) == entry | {"repeat": True}
+    row = kion("leaderboard").stdout.splitlines()[-1].split()
+    assert row == ["1", "[bold]Красные", f"{entry['public_score']:.3f}", "1"]
+    site.reveal()
+    assert "95% interval" in kion("leaderboard", "--board", "private").stdout
+    assert "Entry 2: sandbox" in kion("submit", path).stdout
+
+
+def test_a_bad_or_doubtful_file_is_stopped_before_it_is_sent(site, kion, tmp_path, monkeypatch):
+    site.set(refusal_limit=1)
+    team = site.team("red")
+    monkeypatch.setenv("KION_SERVER", site.address)
+    monkeypatch.setenv("KION_TOKEN", team.token)
+    (path := tmp_path / "mine.csv").write_bytes(
+        site.file().rpartition(b']"\n')[0].rpartition(b"\n")[0]
+    )
+    assert "missing" in kion("submit", path).stderr
+    path.write_bytes(site.file().replace(b"[0", f"[{ITEMS - 1}".encode()))
+    refused = kion("submit", path)
+    assert (refused.returncode, team.left()) == (1, 5) and "--yes" in refused.stderr
+    assert (kion("submit", path, "--yes").returncode, team.left()) == (0, 4)
+
+
+def test_an_upload_whose_answer_is_lost_is_retried_and_charged_once(site, tmp_path, monkeypatch):
+    team, sent, deliver = site.team("red"), [], httpx.HTTPTransport.handle_request
+
+    def lossy(transport, request):
+        response = deliver(transport, request)
+        sent.append(response.status_code)
+        if len(sent) == 1:
+            raise httpx.ReadError("lost")
+        return response
+
+    (path := tmp_path / "mine.csv").write_bytes(site.file(0.5))
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", lossy)
+    with Client(site.address, team.token) as api:
+        assert api.submit(path)["id"] == 1
+    assert (sent[:], team.left()) == ([201, 200], 4)
+
+
+def test_a_stored_token_goes_only_to_its_own_server():
+    Login("https://one.example", "kion_one").store()
+    assert Login.current("https://one.example/").token == "kion_one"
+    assert Login.current("https://two.example").token is None
+
+
+def test_mistakes_get_one_line(folder, open_site, kion):
+    site = open_site(folder)
+    assert "kion login" in kion("leaderboard").stderr
+    assert "http://" in kion("login", "example.org", "--token", "x").stderr
+    assert "unknown or revoked" in kion("login", site.address, "--token", "x").stderr
+    assert "404" in kion("leaderboard", "--server", f"{site.address}/wrong").stderr
+    taken = kion("serve", folder, "--port", site.visitor.base_url.port)
+    assert taken.returncode == 1 and "another --port" in taken.stderr
+
+
+def test_a_server_that_never_answers_is_named(monkeypatch):
+    monkeypatch.setattr(client, "_TIMEOUT", 0.01)
+    with (
+        serving.listen("127.0.0.1", 0) as silent,
+        Client(serving.address_of(silent)) as api,
+        pytest.raises(KionError, match="No answer from http"),
+    ):
+        api.contest()

@@ -1,0 +1,202 @@
+import io
+import re
+
+import polars as pl
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from kion_kit.errors import KionError
+from kion_server import exports
+from kion_server.contest import Contest
+from kion_server.organiser import restore
+from kion_server.people import read_people
+from kion_server.schema import Base
+
+ROSTER = "Name,Email,Team\nСтудент 1,one@example.org,A\nStudent 2,two@example.org,B\n"
+AUDITED = [
+    *("set", "add team", "invite", "revoke invitation", "invite roster", "view", "reset link"),
+    *("grant", "add baseline", "post baseline", "void", "restore", "disqualify", "reinstate"),
+    *("rescore", "back up", "reveal"),
+]
+
+
+def test_every_action_works_from_the_page_and_is_audited(site):
+    admin = site.admin()
+
+    def do(action, file=None, **fields):
+        if file:
+            fields |= {"csrf": admin.csrf(), "do": action}
+            page = admin.post("/admin/upload", data=fields, files={"file": file})
+        else:
+            page = admin.fill("/admin", do=action, **fields)
+        assert page.status_code == 200, page.text
+        shown = re.search(r'class="secret">(.*?)<', page.text)
+        return shown and shown[1]
+
+    do("settings", daily_quota="2")
+    red = site.browser(do("add-team", team="red"))
+    entry = site.enter(red, 0.5)["id"]
+    do("revoke-invitation", code=do("invite", uses="3").partition("=")[2])
+    do("roster", ROSTER.encode())
+    assert do("reset-link", account="red").startswith(f"{site.address}/reset?code=")
+    do("grant", team="red", attempts="2")
+    assert red.left() == 3
+    do("baseline", site.file(0.1), name="popular")
+    for take, give, subject in (
+        ("void", "unvoid", {"entry": entry}),
+        ("disqualify", "reinstate", {"team": "red"}),
+    ):
+        do(take, **subject)
+        assert site.visitor.board() == ["popular"]
+        do(give, **subject)
+        assert site.visitor.board() == ["red", "popular"]
+    do("rescore")
+    do("backup")
+    backup = re.search(r"backup-[\d-]+\.zip", admin.get("/admin").text)[0]
+    assert admin.get(f"/admin/backups/{backup}").content.startswith(b"PK")
+    assert do("restore", backup=backup).endswith(backup.removesuffix(".zip"))
+    do("close")
+    do("reveal")
+    for name in exports.TABLES:
+        assert admin.get(f"/admin/tables/{name}").status_code == 200
+    audit = pl.read_csv(admin.get("/admin/tables/audit.csv").content)
+    assert set(audit.filter(actor="organiser's page")["action"]) == set(AUDITED)
+
+
+def test_every_action_works_from_the_command_and_is_audited(site, kion, tmp_path, monkeypatch):
+    monkeypatch.setenv("KION_DATABASE_URL", site.database_url or "")
+    site.now = site.now.replace(year=2020)
+
+    def admin(command, *arguments):
+        done = kion("admin", command, site.folder, *arguments)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    for name, content in (("roster.csv", ROSTER.encode()), ("popular.csv", site.file(0.1))):
+        (tmp_path / name).write_bytes(content)
+    (tmp_path / "rules.md").write_text("# Правила", encoding="utf-8-sig")
+    assert re.search(
+        r"daily_quota +2", admin("settings", "daily_quota=2", "--rules", tmp_path / "rules.md")
+    )
+    assert "<h1>Правила</h1>" in site.visitor.get("/").text
+    red = site.browser(admin("add-team", "[red]red").splitlines()[-1])
+    entry = site.enter(red, 0.5)["id"]
+    admin("revoke-invitation", admin("invite", "--uses", 3))
+    assert "Студент 1" in admin("invite", "--roster", tmp_path / "roster.csv")
+    assert admin("reset-link", "[red]red", "--site", "https://x.example/c/").startswith(
+        "https://x.example/c/reset"
+    )
+    admin("grant", "[red]red", 2)
+    assert red.left() == 3
+    admin("post-baseline", "popular", tmp_path / "popular.csv")
+    for take, give, subject in (("void", "unvoid", entry), ("disqualify", "reinstate", "[red]red")):
+        admin(take, subject, "--reason", "why")
+        assert site.visitor.board() == ["popular"]
+        admin(give, subject)
+        assert site.visitor.board() == ["[red]red", "popular"]
+    assert "[red]red" in admin("show", "private")
+    admin("rescore")
+    admin("backup", "--out", tmp_path / "backup.zip")
+    admin("close")
+    admin("reveal")
+    audit = pl.read_csv(io.StringIO(admin("export", "audit")))
+    assert set(audit["action"]) == set(AUDITED)
+    assert site.browser().get(admin("link", "--site", site.address)).headers["location"] == "/admin"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "cause"),
+    [
+        ("add-team DIR/missing red", 1, "not a competition folder"),
+        ("add-team DIR organiser", 1, "is taken"),
+        ("add-team DIR red --database-url mysql://localhost/x", 1, "must look like postgresql"),
+        ("grant DIR nobody", 1, "no team 'nobody'"),
+        ("void DIR 99999999999999999999", 1, "no entry"),
+        ("show DIR secrets", 1, "Choose from public"),
+        ("reveal DIR", 1, "close it first"),
+        ("settings DIR deadline=2030-05-31 23:59", 2, "Quote a value"),
+        ("rescore DIR --log DIR/missing.csv", 1, "missing.csv"),
+        ("backup DIR --out DIR/release/all.zip", 1, "somewhere else"),
+        ("export DIR private --out DIR/release/p.csv", 1, "somewhere else"),
+        ("restore DIR/release/users.csv --out DIR/new", 1, "damaged"),
+        ("restore DIR/release/users.csv --out DIR", 1, "not empty"),
+    ],
+)
+def test_a_mistake_gets_its_cause(folder, kion, arguments, code, cause):
+    done = kion("admin", *(word.replace("DIR", str(folder)) for word in arguments.split()))
+    assert done.returncode == code and cause in re.sub(r"[\s│]+", " ", done.stderr)
+    assert not (folder / "new").exists()
+
+
+def test_the_export_has_a_row_for_each_person_on_the_roster(site, tmp_path):
+    (roster := tmp_path / "roster.csv").write_text(ROSTER, encoding="utf-8")
+    assert [site.organiser.invite_roster(roster) for _ in range(2)] == [2, 0]
+    code = site.organiser.table("invitations")["code"][0]
+    entry = site.enter(site.join("first", code, team="red"), 0.5)
+    site.join("walk-in")
+    people = site.organiser.table("people")
+    assert people[
+        "name", "roster_team", "account", "team", "public_score", "private_rank"
+    ].rows() == [
+        ("Студент 1", "A", "first", "red", entry["public_score"], 1),
+        ("Student 2", "B", None, None, None, None),
+        (None, None, "walk-in", "walk-in", None, None),
+    ]
+
+
+def test_a_roster_is_read_as_a_spreadsheet_saves_it_or_refused_with_the_cause(tmp_path):
+    def read(text, encoding="utf-8"):
+        (path := tmp_path / "roster.csv").write_bytes(text.encode(encoding))
+        return read_people(path)
+
+    untidy = "Spring course;;\r\n\r\n" + ROSTER.replace(",", " ; ").replace("\n", "\r\n;;\r\n")
+    assert read(untidy.replace("Name", "NAME"), "utf-8-sig") == read(ROSTER)
+    assert read("name\nСтудент 1\n") == [{"name": "Студент 1"}]
+    for text, encoding, cause in (
+        (ROSTER, "cp1251", "UTF-8"),
+        (ROSTER.partition("\n")[2], "utf-8", "needs a header"),
+        ("name\nStudent\nStudent\n", "utf-8", "Line 3"),
+    ):
+        with pytest.raises(KionError, match=cause):
+            read(text, encoding)
+
+
+def test_identical_predictions_from_different_teams_are_listed(site):
+    red, blue = site.team("red"), site.team("blue")
+    first = site.enter(red, 0.5)["id"]
+    site.enter(blue, 0.5, variant=1)
+    site.enter(blue, 0.5)
+    assert site.organiser.table("identical")["team", "same_as"].rows() == [
+        ("red", first),
+        ("blue", first),
+    ]
+
+
+def test_the_migrations_build_the_schema(site):
+    with site.contest.database.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+
+
+@pytest.mark.slow
+def test_a_sqlite_backup_restores_into_postgres(folder, open_site, postgres, kion, tmp_path):
+    site = open_site(folder)
+    red = site.team("Красные")
+    site.enter(red, 0.5, 0.5)
+    site.reveal()
+    site.organiser.back_up(backup := tmp_path / "backup.zip")
+    out, url = tmp_path / "moved", postgres()
+    assert kion("admin", "restore", backup, "--out", out, "--database-url", url).returncode == 0
+    moved = open_site(out, url)
+    moved.now = site.now
+    for board in ("public", "private"):
+        path = f"/api/leaderboard?board={board}"
+        assert moved.visitor.json(path) == site.visitor.json(path)
+    assert moved.enter(moved.browser(red.token), 0.6)["id"] == 2
+    moved.enter(moved.join("newcomer"))
+    with pytest.raises(KionError, match="already holds a contest"):
+        restore(backup, tmp_path / "again", url, "test")
+    assert not (tmp_path / "again").exists()
+    for wrong_pair in ((out, None), (folder, postgres())):
+        with pytest.raises(KionError, match="different contests"):
+            Contest(*wrong_pair)
