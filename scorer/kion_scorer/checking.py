@@ -102,7 +102,7 @@ class Checker:
         if problems:
             raise SubmissionError("\n".join(problems))
         if len(repeats):
-            matrix[repeats] = np.where(later_repeats(matrix[repeats]), EMPTY, matrix[repeats])
+            matrix = np.where(later_repeats(matrix), EMPTY, matrix)
         if tied:
             notices.append(f"{counted(tied, 'list')} with equal ranks, ordered by item id.")
         return self._accept(lists, matrix, notices)

@@ -13,7 +13,6 @@ from kion_scorer.errors import SubmissionError, TooLargeError, shown
 from kion_scorer.rows import Limits
 
 _LARGEST_READ = 4 << 20
-_TINY_READS = 50_000
 
 
 class _Archive(io.BufferedReader):
@@ -23,11 +22,13 @@ class _Archive(io.BufferedReader):
     headers and padding a few bytes at a time.
     """
 
-    _tiny_reads = 0
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path))
+        self._reads_left = 10_000 + path.stat().st_size // 2048
 
     def read(self, size: int | None = -1, /) -> bytes:
-        self._tiny_reads += size is not None and 0 < size < 16
-        if self._tiny_reads > _TINY_READS or (size or 0) > _LARGEST_READ:
+        self._reads_left -= 1
+        if self._reads_left < 0 or (size or 0) > _LARGEST_READ:
             raise TooLargeError("The archive has too many parts. Pack the one file alone.")
         return super().read(size)
 
@@ -40,7 +41,7 @@ def content(path: Path, limits: Limits) -> Iterator[IO[bytes]]:
         if path.stat().st_size > limits.bytes:
             raise limits.too_large()
         if kind(stream) in ("zip", "gzip"):
-            stream = stack.enter_context(_Archive(io.FileIO(path)))
+            stream = stack.enter_context(_Archive(path))
         if kind(stream) == "zip":
             archive = stack.enter_context(zipfile.ZipFile(stream))
             stream = stack.enter_context(open_member(archive, _sole_table(archive), limits))

@@ -12,10 +12,12 @@ from kion_kit.unpack import chunks
 from kion_scorer.errors import SubmissionError, TooLargeError, shown
 from kion_scorer.frames import frame_rows
 from kion_scorer.layout import MAX_COLUMNS, find_layout
+from kion_scorer.parquet_pages import pages
 from kion_scorer.rows import Limits, Rows
 from kion_scorer.tables import ListCells
 
 _LARGEST_FOOTER = 4 << 20
+_SMALLEST_PAGE = 1 << 12
 _BATCH_ROWS = 1 << 18
 
 
@@ -25,7 +27,7 @@ def parquet_rows(stream: IO[bytes], cells: ListCells, limits: Limits) -> Iterato
         raise TooLargeError("The Parquet file has far too many columns or row groups.")
     try:
         yield from _rows(content, cells, limits)
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+    except (pa.ArrowException, OSError, ValueError) as error:
         raise SubmissionError(
             "The Parquet file is damaged, cut off or unusually encoded. Write it again."
         ) from error
@@ -41,7 +43,7 @@ def _rows(content: bytes, cells: ListCells, limits: Limits) -> Iterator[Rows]:
     used = find_layout(schema.names).used
     for place in used:
         _refuse_other_types(schema.field(place))
-    _bound_declared_sizes(footer, used, limits)
+    _bound_pages(content, footer, used, limits)
     # Text stays a dictionary until its unpacked size is known.
     file = pq.ParquetFile(pa.BufferReader(content), metadata=footer, read_dictionary=used)
     size, first_row = 0, 1
@@ -71,17 +73,22 @@ def _refuse_other_types(column: pa.Field) -> None:
         )
 
 
-def _bound_declared_sizes(footer: pq.FileMetaData, used: list[int], limits: Limits) -> None:
-    groups = map(footer.row_group, range(footer.num_row_groups))
-    parts = [group.column(place) for group in groups for place in used]
-    values = sum(abs(part.num_values) for part in parts)
-    if values > 3 * limits.items:
-        raise TooLargeError(
-            f"The Parquet file holds {values:,} values, too many for {limits.users:,} target users "
-            f"with {limits.k} items each. Keep only those users and each one's best {limits.k}."
-        )
-    if sum(abs(part.total_uncompressed_size) for part in parts) > limits.bytes:
-        raise limits.too_large()
+def _bound_pages(content: bytes, footer: pq.FileMetaData, used: list[int], limits: Limits) -> None:
+    size = values = 0
+    for group in range(footer.num_row_groups):
+        for part in map(footer.row_group(group).column, used):
+            start = min(part.data_page_offset, part.dictionary_page_offset or len(content))
+            for page in pages(memoryview(content)[start : start + part.total_compressed_size]):
+                # A page counts for at least so much, which also bounds their number.
+                size += max(page.bytes, _SMALLEST_PAGE)
+                values += page.values
+                if size > limits.bytes:
+                    raise limits.too_large()
+                if values > 4 * limits.items:
+                    raise TooLargeError(
+                        f"The Parquet file holds too many values for {limits.users:,} target "
+                        f"users. Keep only those users, and each one's best {limits.k} items."
+                    )
 
 
 def _text_bytes(column: pa.Array) -> int:

@@ -69,12 +69,16 @@ def join_blocks(blocks: Iterable[Rows], limits: Limits) -> Rows:
     for block in blocks:
         if stopped := items > limits.items or lists > limits.lists:
             break
+        if not len(block.users):
+            continue
         parts.append(block)
         items += len(block.items)
         lists += 0 if block.lengths is None else len(block.users)
-    if not any(len(part.users) for part in parts):
+    if not parts:
         raise SubmissionError("The submission has no rows. List each target user with their items.")
     last = parts[-1]
+    if len({part.order is None for part in parts}) > 1:
+        raise SubmissionError("Some rows hold a list and others a single item. Write them alike.")
     if len(parts) == 1:
         return replace(last, stopped=stopped)
 

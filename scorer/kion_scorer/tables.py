@@ -27,6 +27,11 @@ class ListCells:
         self.plain = are_plain(item_ids)
         self._phrases = None if self.plain else item_ids.implode()
 
+    def are_lists(self, cells: pl.Series) -> bool:
+        """Whether cells beside a column of scores are lists, and not one item each."""
+        is_text = self.plain and cells.dtype == pl.String
+        return is_text and cells.head(100).str.starts_with("[").any()
+
     def split(self, cells: pl.Series) -> pl.Series:
         cell = pl.col("cell")
         if self.plain:
@@ -69,7 +74,7 @@ def table_rows(
         dtype = pl.String if any(rank.dtype == pl.String for rank in ranks) else pl.Int64
         table = pl.DataFrame({str(place): rank.cast(dtype) for place, rank in enumerate(ranks)})
         lists = table.select(pl.concat_arr(pl.all())).to_series()
-    elif order is not None and not nested:
+    elif order is not None and not nested and not cells.are_lists(first):
         return _long_rows(users, _ids(first), order, layout.ranked, lines, unit)
     elif nested:
         lists = first

@@ -48,11 +48,10 @@ class TextReader:
         by_tokens = layout.plain and self._plain_ids
         for block in text.blocks(_TOKEN_BLOCK if by_tokens else _TABLE_BLOCK, above + 1):
             self._bound_lines(block, len(layout.items))
-            if by_tokens and not _lacks_a_user(block, separator):
-                rows = self._token_rows(block, layout.user)
-            else:
+            rows = self._token_rows(block, layout.user) if by_tokens else None
+            if rows is None or _starts_with_a_gap(block, separator, rows):
                 rows = self._table_rows(block, separator, layout)
-            yield self._ended(rows, block, text, has_lists=layout.order is None and not layout.wide)
+            yield self._ended(rows, block, text, has_lists=rows.order is None and not layout.wide)
 
     def _find_table(self, head: bytes) -> tuple[str, Layout, int]:
         """The separator, the layout and the number of lines above the first row."""
@@ -105,7 +104,7 @@ class TextReader:
             if has_quotes
             else np.arange(block.first_line, block.first_line + block.line_count)
         )
-        _refuse_extra_cells(block, separator, layout.columns, has_quotes)
+        places = sorted({*layout.used, layout.columns - 1})
         # Numbers are read fastest as numbers; whatever is not one gets a second reading as text.
         for types in (self._number_types(layout), {}):
             schema = {str(place): types.get(place, pl.String) for place in range(layout.columns)}
@@ -120,13 +119,17 @@ class TextReader:
                         extra_columns="ignore",
                         truncate_ragged_lines=True,
                     )
-                    .select(map(str, layout.used))
+                    .select(map(str, places))
                     .collect()
                 )
             except pl.exceptions.PolarsError:
                 continue
             if table.height == len(lines):
-                columns = dict(zip(layout.used, table, strict=True))
+                columns = dict(zip(places, table, strict=True))
+                # With no row too short, the right number of separators means none too long.
+                expected = (layout.columns - 1) * len(lines)
+                if table[:, -1].has_nulls() or block.count(ord(separator)) != expected:
+                    _refuse_extra_cells(block, separator, layout.columns, has_quotes)
                 return table_rows(columns, layout, lines, self._cells, unit="line")
         try:
             block.text.decode()
@@ -164,29 +167,29 @@ def not_utf8() -> SubmissionError:
     )
 
 
-def _lacks_a_user(block: Block, separator: str) -> bool:
-    """Whether a row starts with an empty cell, so that its first item would pass for its user."""
-    starts = block.rows[0][:-1]
-    first, second = block.array.take(starts), block.array.take(starts + 1, mode="clip")
-    suspects = np.flatnonzero((first == ord(separator)) | ((first == QUOTE) & (second == QUOTE)))
-    ends = block.rows[0][suspects + 1]
-    return bool(len(suspects)) and bool(np.any(ends - starts[suspects] > 8))
+def _starts_with_a_gap(block: Block, separator: str, rows: Rows) -> bool:
+    """Whether one of these rows has an empty first cell, so that an item passed for its user."""
+    starts, lines = block.rows
+    first, second = block.array.take(starts[:-1]), block.array.take(starts[:-1] + 1, mode="clip")
+    is_gap = (first == ord(separator)) | ((first == QUOTE) & (second == QUOTE))
+    return bool(is_gap.any() and np.isin(lines[:-1][is_gap], rows.lines).any())
 
 
 def _refuse_extra_cells(block: Block, separator: str, columns: int, has_quotes: bool) -> None:
     """A cell beyond the header is an item too many, or half of a number with a decimal comma."""
-    if not has_quotes and block.count(ord(separator)) == (columns - 1) * block.line_count:
-        return
     starts, lines = block.rows
     is_separator = block.array == ord(separator)
     if has_quotes:
         is_separator &= ~np.logical_xor.accumulate(block.array == QUOTE)
-    # A separator with nothing after it starts no cell worth the name.
     places = np.flatnonzero(is_separator)
     firsts = np.searchsorted(places, starts)
-    for row in np.flatnonzero(np.diff(firsts) >= columns):
-        if block.text[places[firsts[row] + columns - 1] : starts[row + 1]].strip(b',;|" \t\r\n'):
+    rows = np.flatnonzero(np.diff(firsts) >= columns)
+    if len(rows):
+        # Empty cells at the end of a row do no harm.
+        filled = np.flatnonzero(~np.isin(block.array, list(b',;|" \t\r\n')))
+        beyond = np.searchsorted(filled, [places[firsts[rows] + columns - 1], starts[rows + 1]])
+        if len(rows := rows[beyond[1] > beyond[0]]):
             raise SubmissionError(
-                f"Line {lines[row]} has more cells than the header's {columns}. "
+                f"Line {lines[rows[0]]} has more cells than the header's {columns}. "
                 "Name every column, and put quotes around a list."
             )

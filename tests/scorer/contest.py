@@ -1,0 +1,76 @@
+"""Small contests in memory, and the naive definition of every metric."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from kion_kit.manifest import Manifest
+from kion_kit.roster import Roster
+
+
+def roster(users, items, **rules):
+    """Every third user is cold, and an item is the more popular the earlier it is listed."""
+    counts = pl.DataFrame({"item_id": items, "count": range(len(items), 0, -1)}).sort("item_id")
+    hot = np.arange(len(users)) % 3 != 2
+    return Roster(Manifest(**rules), pl.Series("user_id", users).sort(), hot, counts)
+
+
+def lists_frame(lists):
+    return pl.DataFrame({"user_id": list(lists), "item_id": list(lists.values())})
+
+
+def labels_frame(labels, graded=False):
+    rows = [(user, item, float(gain)) for user in labels for item, gain in labels[user].items()]
+    frame = pl.DataFrame(rows, schema=["user_id", "item_id", "rating"], orient="row")
+    return frame if graded else frame.drop("rating")
+
+
+def random_contest(seed, users, items, k, short=False, graded=False):
+    """Lists, and labels as a gain by user and item. Labels and lists both hold unpublished items."""
+    random = np.random.default_rng(seed)
+
+    def some(size):
+        return random.permutation(items + 3)[:size].tolist()
+
+    lists = {user: some(random.integers(1, k + 1) if short else k) for user in range(users)}
+    labels = {
+        user: {
+            item: random.integers(1, 6) if graded else 1
+            for item in some(random.integers(1, 2 * k + 2))
+        }
+        for user in range(users)
+        if user == 0 or random.random() < 0.8
+    }
+    return lists, labels
+
+
+def naive_scores(lists, labels, k, catalogue, denominator="relevant"):
+    def dcg(gains):
+        return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains[:k], start=1))
+
+    users, pair_ranks = [], []
+    for user, gains in labels.items():
+        ranks = [rank for rank, item in enumerate(lists[user][:k], start=1) if item in gains]
+        precisions = sum(nth / rank for nth, rank in enumerate(ranks, start=1))
+        pair_ranks += ranks
+        users.append(
+            {
+                "map_relevant": precisions / len(gains),
+                "map_min": precisions / min(len(gains), k),
+                "ndcg": dcg([gains.get(item, 0) for item in lists[user]])
+                / dcg(sorted(gains.values(), reverse=True)),
+                "recall": len(ranks) / len(gains),
+                "precision": len(ranks) / k,
+                "hit_rate": float(bool(ranks)),
+                "mrr": 1 / ranks[0] if ranks else 0,
+            }
+        )
+    scores = {name: sum(user[name] for user in users) / len(users) for name in users[0]}
+    pairs = sum(map(len, labels.values()))
+    scores["map"] = scores.pop(f"map_{denominator}")
+    scores["pooled_recall"] = len(pair_ranks) / pairs
+    scores["pair_mrr"] = sum(1 / rank for rank in pair_ranks) / pairs
+    listed = {item for user in labels for item in lists[user][:k]}
+    scores["coverage"] = len(listed & set(catalogue)) / len(catalogue)
+    return {f"{name}@{k}": value for name, value in scores.items()}

@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from benchmarks.spellings import SPELLINGS
+from kion_kit.submission import write_submission
+from kion_scorer import Checker, text
+from tests.scorer.contest import lists_frame, random_contest, roster
+
+ID_STYLES = {
+    "integers": lambda number: number * 37,
+    "long integers": lambda number: number * 10**14 + 7,
+    "leading zeros": lambda number: f"{number:07}",
+    "text": lambda number: f"ид-{number}x",
+}
+LISTS = {3: [10, 20, 30], 11: [30, 10, 40]}
+CHECKER = Checker(roster([3, 11], [10, 20, 30, 40], k=3))
+EXPECTED = [[0, 1, 2], [2, 0, 3]]
+
+
+@pytest.mark.parametrize("style", ID_STYLES)
+def test_every_spelling_gives_the_same_matrix_across_blocks(style, tmp_path, monkeypatch):
+    monkeypatch.setattr("kion_kit.unpack.HEAD_BYTES", 700)
+    monkeypatch.setattr(text, "_TOKEN_BLOCK", 900)
+    monkeypatch.setattr(text, "_TABLE_BLOCK", 4000)
+    name = ID_STYLES[style]
+    lists, _ = random_contest(0, users=60, items=40, k=12, short=True)
+    frame = lists_frame({user: [name(item) for item in lists[user]] for user in lists})
+    checker = Checker(roster(range(60), [name(item) for item in range(43)], k=12))
+    expected = checker.check(frame)
+    ids = checker.items.ids.to_list()
+    decoded = [[ids[code] for code in row if code >= 0] for row in expected.items]
+    assert decoded == frame["item_id"].to_list()
+    for spelling, write in SPELLINGS.items():
+        (tmp_path / "file").write_bytes(write(frame))
+        assert checker.check(tmp_path / "file").fingerprint == expected.fingerprint, spelling
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'user_id,item_id\n11,"[30, 10, 40]"\n3,"[10, 20, 30]"',
+        '\ufeff User ID ; ITEM_ID\r\n3;[10, 20, 30]\r\n;\r\n\r\n11;"[30,10,40]"\r\n',
+        'My best model\n\nuser_id,item_id\n3,"[10, 20, 30]"\n,\n11,"[30, 10, 40]"\n',
+        '3,"[10, 20, 30]"\n11,"[30, 10, 40]"\n',
+        "user_id,item_id\n3,[10, 20, 30]\n11,[30, 10, 40]\n",
+        "user_id\titem_id\n3.0\t[10. 20. 30.]\n11.00\t(30, 10, 40,)\n",
+        'user_id,item_id\n3,"[tensor(10), tensor(20), tensor(30)]"\n11,"array([30, 10, 40])"\n',
+        'item_id,user_id,model\n"[10, 20, 30]",3,als\n"[np.int64(30), 10, 40]",11,als\n',
+        'user_id,item_id,score\n3,"[10, 20, 30]","[0.3, 0.2, 0.1]"\n11,"[30, 10, 40]","[3, 2, 1]"\n',
+        "customer_id,prediction\n3,10 20 30\n11,030 10 40\n",
+        "user_id,0,1,2\n3,10,20,30\n11,30.0,10,40",
+        "user_id,rec_10,rec_2,rec_1,score_1\n3,30,20,10,0.5\n11,40,10,30,0.5\n",
+        "user_id,item_id,rank\n3,30,9\n11,30,0\n3,10,1\n11,10,1\n\n3,20,5\n11,40,2\n",
+        "user_id;item_id;score\n3;30;0,1\n3;20;0,5\n3;10;0,5\n11;30;1e3\n11;10;-1\n11;40;-inf\n",
+        "team_info,a,b\n3, spotify:track:10, spotify:track:20, spotify:track:30\n# c\n11,30,10,40\n",
+    ],
+)
+def test_files_as_people_save_them(content, tmp_path):
+    (tmp_path / "file").write_bytes(content.encode())
+    assert CHECKER.check(tmp_path / "file").items.tolist() == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"user_id": list(LISTS), "item_id": list(LISTS.values())}),
+        pd.DataFrame({"user_id": [3.0, 11.0], "item_id": list(np.array(list(LISTS.values())))}),
+        pd.DataFrame({"Id": ["3", "11"], "Predicted": [str(each) for each in LISTS.values()]}),
+        pd.DataFrame(LISTS.values(), index=pd.Index(LISTS, name="user_id")),
+        pd.Series(LISTS, name="item_id").rename_axis("user_id"),
+        pl.DataFrame({"user_id": list(LISTS), "item_id": np.array(list(LISTS.values()), "u2")}),
+        lists_frame(LISTS).cast({"item_id": pl.List(pl.String)}),
+    ],
+)
+def test_frames_and_their_parquet(frame, tmp_path):
+    assert CHECKER.check(frame).items.tolist() == EXPECTED
+    if isinstance(frame, pl.DataFrame):
+        frame.write_parquet(tmp_path / "file")
+    else:
+        pd.DataFrame(frame).rename(columns=str).to_parquet(tmp_path / "file", index=True)
+    assert CHECKER.check(tmp_path / "file").items.tolist() == EXPECTED
+
+
+def test_ids_with_punctuation_survive_the_kits_writer_and_pandas(tmp_path):
+    titles = sorted(["Up, Again", "It's [On]", '12" Mix', "two words", "a\\b", "Ёж", "f(x)", "7"])
+    lists = {"first user": titles, "second, user": titles[::-1]}
+    checker = Checker(roster(list(lists), titles, k=8))
+    write_submission(lists_frame(lists), tmp_path / "kit.csv")
+    frame = pd.DataFrame({"user_id": list(lists), "item_id": list(lists.values())})
+    frame.to_csv(tmp_path / "pandas.csv")
+    frame.assign(item_id=frame["item_id"].map(np.array)).to_csv(tmp_path / "numpy.csv")
+    for file in tmp_path.iterdir():
+        assert checker.check(file).items.tolist() == [[*range(8)], [*range(7, -1, -1)]], file
+
+
+def test_a_retyped_id_matches_only_where_one_id_can_be_meant():
+    checker = Checker(roster([1], ["0054890", "007", "07", "142", "14281"], k=3))
+    submission = checker.check(lists_frame({1: ["54890.0", "7", "142"]}))
+    assert submission.items.tolist() == [[0, 5, 3]]
+    assert submission.unknown_items.to_list() == ["7"]
+
+
+def test_equal_scores_go_by_item_id_whatever_the_row_order():
+    rows = pl.DataFrame({"user_id": 1, "item_id": [100, 15, 9, 20], "score": 0.5})
+    checker = Checker(roster([1], [9, 20, 100], k=4))
+    assert checker.check(rows).items.tolist() == [[0, 3, 1, 2]]
+    assert checker.check(rows.reverse()).fingerprint == checker.check(rows).fingerprint
