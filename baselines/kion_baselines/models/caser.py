@@ -39,6 +39,9 @@ class Caser(SequenceModel):
     config: Config
 
     def build(self, history: History, lesson: Lesson) -> Any:
+        from torch import nn
+
+        from kion_baselines.neural.convolutions import Horizontal, Vertical
         from kion_baselines.neural.embeddings import item_embedding, profile_embedding
 
         config = self.config
@@ -53,16 +56,13 @@ class Caser(SequenceModel):
         )
         network.item_embedding = item_embedding(history, config.factors, config.features)
         network.user_embedding = profile_embedding(history, config.factors)
+        network.conv_h = nn.ModuleList(map(Horizontal, network.conv_h))
+        network.conv_v = Vertical(network.conv_v)
         return network
 
     def losses(self, lesson: Lesson) -> Losses:
         events = lesson.events
-        every = np.arange(len(events))
-        targets = lesson.random.permutation(
-            events.newest(every, np.ones_like(every), self.config.events)
-        )
-        for first in range(0, len(targets), lesson.batch):
-            batch = targets[first : first + lesson.batch]
+        for batch in lesson.shuffled(events.newest_events(self.config.events)):
             yield self.loss(lesson, self._before(events, events.users[batch], batch), batch)
 
     def user_vectors(self, events: Events, users: Codes) -> Tensor:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.random import Generator
 from pydantic import Field
 from scipy import sparse
 
@@ -58,28 +57,28 @@ class LightGCN(PairModel):
         self.graph = Graph(edges, self.config.layers)
         return network
 
-    def pair_losses(
-        self, lesson: Lesson, events: Events, batch: Offsets, random: Generator
-    ) -> tuple[Tensor, Tensor]:
+    def tables(self) -> tuple[Tensor, Tensor]:
+        return self.graph(*super().tables())
+
+    def loss(self, seen: Tensor, drawn: Tensor) -> Tensor:
         from torch.nn.functional import softplus
 
-        from kion_baselines.neural.losses import pick, squares
+        return softplus(drawn - seen)
 
-        own_users, own_items = self.network.user_table, self.network.item_table
-        users, items = self.graph(own_users, own_items)
-        rows, seen = self.rows[events.users[batch]], events.items[batch]
-        drawn = lesson.popularity.draw(events.ages[batch], random)
-        margins = (pick(users, rows) * (pick(items, seen) - pick(items, drawn))).sum(dim=1)
-        penalty = squares(pick(own_users, rows), pick(own_items, seen), pick(own_items, drawn))
-        return softplus(-margins), penalty
+    def validation_loss(self, lesson: Lesson) -> float:
+        self._settle()
+        return super().validation_loss(lesson)
 
-    def finish(self, history: History) -> None:
-        """Keep the items' vectors, and what each item hands on to its users."""
-        tables = self.network.user_table, self.network.item_table
-        self.handed_on = self.graph.sums(*tables, self.config.layers - 1)[1].cpu()
-        self.smoothed = self.graph(*tables)[1].cpu()
+    def finish(self, history: History, lesson: Lesson) -> None:
+        self._settle()
+        super().finish(history, lesson)
+        self.handed_on, self.smoothed = self.handed_on.cpu(), self.smoothed.cpu()
         del self.graph, self.start
-        super().finish(history)
+
+    def _settle(self) -> None:
+        """Work out the items' vectors, and what each item hands on to its users."""
+        self.smoothed = self.tables()[1]
+        self.handed_on = self.graph.sums(*super().tables(), self.config.layers - 1)[1]
 
     def user_vectors(self, events: Events, users: Codes) -> Tensor:
         """The last round runs on all of a user's events, also those that training left out."""

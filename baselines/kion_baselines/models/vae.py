@@ -9,10 +9,11 @@ from numpy.random import Generator
 from pydantic import Field
 from scipy import sparse
 
-from kion_baselines.arrays import Codes, Offsets, Pairs
+from kion_baselines.arrays import Codes, Pairs
 from kion_baselines.history import History
 from kion_baselines.neural.events import Events, filled
-from kion_baselines.neural.model import Lesson, SoftmaxModel
+from kion_baselines.neural.model import Lesson
+from kion_baselines.neural.ranking import SoftmaxModel
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -80,8 +81,8 @@ class VAE(SoftmaxModel):
             code = mean + torch.randn_like(mean) * (log_variance / 2).exp()
             divergence = (mean**2 + log_variance.exp() - log_variance - 1).sum() / 2
             targets = indices[named]
-            losses = self.softmax(lesson)(
-                self._decode(code, condition), seen, events, targets, seen.rows[named], random
+            losses = self.softmax(config.negatives, random)(
+                self._decode(code, condition), seen, events, targets, seen.rows[named]
             )
             loss = weighted_mean(losses, events, targets) + config.beta * divergence / len(targets)
             yield loss, len(targets)

@@ -10,7 +10,7 @@ from kion_baselines.history import History
 
 PADDING = -1
 
-_MOST_VALIDATION_USERS = 3000
+_MOST_VALIDATION_USERS = 2000
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,8 @@ class Events:
         order = mixed[np.argsort(self.ages[ends[mixed]], kind="stable")]
         return np.sort(order[offsets(sizes[order])[:-1] < budget])
 
-    def only_newest(self, budget: int) -> "Events":
-        every = np.arange(len(self))
-        keep = np.zeros(len(self), bool)
-        keep[self.newest(every, np.ones_like(every), budget)] = True
-        return self.where(keep)
+    def newest_events(self, budget: int) -> Offsets:
+        return self.newest(np.arange(len(self)), np.ones(len(self), np.int64), budget)
 
 
 def held_out(history: History, share: float, random: Generator) -> Mask:

@@ -13,7 +13,6 @@ from kion_baselines.arrays import Offsets, Pairs
 from kion_baselines.neural.events import Events
 from kion_baselines.neural.popularity import Popularity
 
-
 _ALL = slice(None)
 
 
@@ -29,6 +28,7 @@ class SampledSoftmax:
     item_vectors: Callable[[Offsets], Tensor]
     negatives: int
     repeats: bool
+    random: Generator
 
     def __call__(
         self,
@@ -37,7 +37,6 @@ class SampledSoftmax:
         events: Events,
         targets: Offsets,
         rows: Offsets,
-        random: Generator,
         owners: Offsets | slice = _ALL,
     ) -> Tensor:
         """The loss of each of the events `targets`, which `vectors[rows]` should foretell.
@@ -47,7 +46,7 @@ class SampledSoftmax:
         """
         popularity = self.popularity
         periods, positives = popularity.period(events.ages[targets]), events.items[targets]
-        negatives, chances = popularity.sample(periods, self.negatives, random)
+        negatives, chances = popularity.sample(periods, self.negatives, self.random)
         wanted, others = self.item_vectors(np.concatenate([positives, negatives])).split(
             [len(positives), len(negatives)]
         )
@@ -68,10 +67,6 @@ class SampledSoftmax:
 def pick(table: Tensor, rows: np.ndarray) -> Tensor:
     """`table[rows]`, with a gradient that is quicker, and the same on any number of threads."""
     return table.index_select(0, torch.as_tensor(rows))
-
-
-def squares(*vectors: Tensor) -> Tensor:
-    return torch.stack([each.square().sum(dim=1) for each in vectors]).sum(dim=0)
 
 
 def weighted_mean(losses: Tensor, events: Events, targets: Offsets) -> Tensor:

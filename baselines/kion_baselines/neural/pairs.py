@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.random import Generator
 from pydantic import Field
 
 from kion_baselines.arrays import Codes, Offsets
 from kion_baselines.history import History
 from kion_baselines.neural.events import Events
-from kion_baselines.neural.model import Lesson, NeuralModel
+from kion_baselines.neural.model import Lesson
+from kion_baselines.neural.ranking import RankingModel
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
     from kion_baselines.neural.training import Losses
 
 
-class PairModel(NeuralModel):
-    """Learns from (user, item) pairs in a few large steps, since each step updates whole tables."""
+class PairModel(RankingModel):
+    """Sets each seen item against one drawn. Steps are few and large: each updates whole tables."""
 
-    class Config(NeuralModel.Config):
+    class Config(RankingModel.Config):
         batch: int = Field(default=32_768, ge=1)
         """The most events in a step."""
         learning_rate: float = Field(default=0.02, gt=0, le=10)
@@ -35,13 +35,18 @@ class PairModel(NeuralModel):
     config: Config
 
     @abstractmethod
-    def pair_losses(
-        self, lesson: Lesson, events: Events, batch: Offsets, random: Generator
-    ) -> tuple[Tensor, Tensor]:
-        """The loss of each of these events, and its penalty."""
+    def loss(self, seen: Tensor, drawn: Tensor) -> Tensor:
+        """From the scores of the seen pairs and of the drawn ones."""
 
-    def choose(self, events: Events) -> Events:
-        return events.only_newest(self.config.events)
+    def tables(self) -> tuple[Tensor, Tensor]:
+        """The users' vectors, by `self.rows`, and the items'."""
+        return self.network.user_table, self.network.item_table
+
+    def lesson(self, history: History) -> Lesson:
+        lesson = super().lesson(history)
+        keep = np.zeros(len(lesson.events), bool)
+        keep[lesson.events.newest_events(self.config.events)] = True
+        return replace(lesson, events=lesson.events.where(keep))
 
     def build(self, history: History, lesson: Lesson) -> Any:
         import torch
@@ -56,24 +61,22 @@ class PairModel(NeuralModel):
         return torch.nn.ParameterDict({"user_table": users, "item_table": items})
 
     def losses(self, lesson: Lesson) -> Losses:
-        from kion_baselines.neural.losses import weighted_mean
+        from kion_baselines.neural.losses import pick, weighted_mean
 
-        order = lesson.random.permutation(len(lesson.events))
-        for first in range(0, len(order), lesson.batch):
-            batch = np.sort(order[first : first + lesson.batch])
-            losses, penalty = self.pair_losses(lesson, lesson.events, batch, lesson.random)
-            yield (
-                weighted_mean(losses + self.config.regularisation * penalty, lesson.events, batch),
-                len(batch),
+        events, network = lesson.events, self.network
+        for batch in lesson.shuffled(np.arange(len(events))):
+            rows = self.rows[events.users[batch]]
+            both = np.append(
+                events.items[batch], self.popularity.draw(events.ages[batch], lesson.random)
             )
-
-    def validation_loss(self, lesson: Lesson, held: Events) -> float:
-        from kion_baselines.neural.losses import weighted_mean
-
-        # Each event meets several negatives, or their luck would decide when to stop.
-        batch = np.tile(np.arange(len(held)), min(max(32_768 // len(held), 1), 20))
-        losses, _ = self.pair_losses(lesson, held, batch, np.random.default_rng(0))
-        return float(weighted_mean(losses, held, batch))
+            users, items = self.tables()
+            scores = (pick(users, rows) * pick(items, both).view(2, len(batch), -1)).sum(dim=2)
+            sizes = [
+                table.square().sum(dim=1) for table in (network.user_table, network.item_table)
+            ]
+            penalty = pick(sizes[0], rows) + pick(sizes[1], both).view(2, -1).sum(dim=0)
+            losses = self.loss(*scores) + self.config.regularisation * penalty
+            yield weighted_mean(losses, events, batch), len(batch)
 
     def user_vectors(self, events: Events, users: Codes) -> Tensor:
         return self.network.user_table[self.rows[users]]

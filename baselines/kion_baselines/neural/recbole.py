@@ -33,5 +33,9 @@ class _Sizes:
 
 def sequential_network(name: str, length: int, items: int = 1, users: int = 1, **rest: Any) -> Any:
     """The class `name`, for sequences of `length`. `rest` has its settings, by RecBole's names."""
-    network = getattr(import_extra("recbole.model.sequential_recommender", "neural"), name)
+    import torch
+
+    # Importing RecBole switches on anomaly detection for the whole process, which halves its speed.
+    with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()):
+        network = getattr(import_extra("recbole.model.sequential_recommender", "neural"), name)
     return network({**_FIELDS, "MAX_ITEM_LIST_LENGTH": length, **rest}, _Sizes(items, users))

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from kion_baselines.arrays import Codes, Offsets, Pairs
+from kion_baselines.arrays import Codes, Offsets
 from kion_baselines.history import History
 from kion_baselines.neural.events import Events, by_length, padded
-from kion_baselines.neural.model import Lesson, SoftmaxModel
+from kion_baselines.neural.model import Lesson
+from kion_baselines.neural.ranking import SoftmaxModel
 from kion_baselines.neural.recbole import sequential_network
 
 if TYPE_CHECKING:
@@ -30,9 +31,10 @@ class SequenceModel(SoftmaxModel):
 
         events = lesson.events
         users, owners = np.unique(events.users[targets], return_inverse=True)
-        seen: Pairs = events.last(users, _SEEN)[0]
+        seen = events.last(users, _SEEN)[0]
         rows = np.arange(len(targets))
-        losses = self.softmax(lesson)(vectors, seen, events, targets, rows, lesson.random, owners)
+        softmax = self.softmax(self.config.negatives, lesson.random)
+        losses = softmax(vectors, seen, events, targets, rows, owners)
         return weighted_mean(losses, events, targets), len(targets)
 
 
