@@ -50,15 +50,23 @@ class ContestSettings(Settings):
     deadline: Instant | None = Field(
         None, description="When uploads close, with a zone. Empty: never."
     )
-    timezone: str = Field("UTC", description="The daily quota resets at midnight here.")
+    timezone: str = Field(
+        "UTC", title="Time zone", description="The daily quota resets at midnight here."
+    )
     daily_quota: int = Field(5, ge=1, le=10**6, description="Scored entries per team and day.")
     total_quota: int | None = Field(
         None, ge=1, le=10**6, description="Scored entries per team in all. Empty: no limit."
     )
     team_size: int = Field(4, ge=1, le=1000, description="The most people in one team.")
-    open_signup: bool = Field(False, description="Anyone may join without an invitation.")
-    board_needs_signin: bool = Field(False, description="Only people signed in see the boards.")
-    max_upload_mb: int = Field(256, ge=1, le=4096, description="The largest upload, in megabytes.")
+    open_signup: bool = Field(
+        False, title="Open sign-up", description="Anyone may join without an invitation."
+    )
+    board_needs_signin: bool = Field(
+        False, title="Board needs sign-in", description="Only people signed in see the boards."
+    )
+    max_upload_mb: int = Field(
+        256, ge=1, le=4096, title="Largest upload", description="In megabytes."
+    )
     refusal_limit: int = Field(
         60, ge=1, le=10**6, description="Refused files per team in ten minutes."
     )

@@ -1,5 +1,6 @@
 """Best scores over time, as step lines in a box of 100 by 100."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -26,6 +27,14 @@ class Chart:
     """From the top of the box to its bottom."""
 
 
+def _round_ticks(low: float, high: float) -> list[float]:
+    """A few multiples of 1, 2 or 5 in some decimal place, from above `high` to below `low`."""
+    least = max((high - low) / 4, 0.001)
+    unit = 10 ** math.floor(math.log10(least))
+    step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= least)
+    return [step * n for n in range(math.floor(high / step) + 1, math.floor(low / step) - 1, -1)]
+
+
 def best_over_time(board: Board, history: list[Scored]) -> Chart | None:
     """The leading teams, the best of all teams, and the best baseline as a level."""
     if not history:
@@ -41,8 +50,8 @@ def best_over_time(board: Board, history: list[Scored]) -> Chart | None:
     if level := next((row for row in board.rows if row.baseline), None):
         steps.append((level.team, "level", [Scored(0, 0, start, level.score)]))
     scores = [step.score for _, _, records in steps for step in records]
-    margin = max((max(scores) - min(scores)) / 12, 2 * 10**-board.decimals)
-    low, high = max(0, min(scores) - margin), max(scores) + margin
+    ticks = _round_ticks(min(scores), max(scores))
+    high, low = ticks[0], ticks[-1]
 
     def path(records: list[Scored]) -> str:
         points = [
@@ -53,4 +62,4 @@ def best_over_time(board: Board, history: list[Scored]) -> Chart | None:
         return f"M{points[0][0]:.2f} {points[0][1]:.2f}{moves}H100"
 
     lines = [Line(label, style, path(records)) for label, style, records in steps]
-    return Chart(lines, start, end, [high - (high - low) * part / 4 for part in range(5)])
+    return Chart(lines, start, end, ticks)
