@@ -17,6 +17,12 @@ def columns_in(condition: str) -> set[str]:
         raise KionError(f"{condition!r} is not an SQL condition: {first_line(error)}") from error
 
 
+def columns_of(table: pl.DataFrame, condition: str) -> set[str]:
+    """The columns that the condition reads, as the table spells them."""
+    wanted = {name.lower() for name in columns_in(condition)}
+    return {name for name in table.columns if name.lower() in wanted}
+
+
 def can_answer(table: pl.DataFrame, condition: str) -> bool:
     return {name.lower() for name in columns_in(condition)} <= set(map(str.lower, table.columns))
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from kion_kit import conditions
 from kion_kit.errors import KionError
-from kion_kit.ids import ITEM, USER
+from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
 from kion_kit.manifest import BOARDS, HoldoutRule, Manifest, Period
 from kion_kit.release import Release
 
@@ -93,22 +93,21 @@ def labels_of(hidden: dict[str, pl.DataFrame], manifest: Manifest) -> Labels:
 
 
 def _publish(log: Release, train: pl.DataFrame, hidden: dict[str, pl.DataFrame]) -> Holdout:
-    targets = pl.concat([events[USER] for events in hidden.values()]).unique().sort()
-    known = pl.concat([train[USER].unique(), targets]).to_frame()
+    targets = distinct_ids(pl.concat([events[USER] for events in hidden.values()]))
+    users = IdIndex(distinct_ids(pl.concat([train[USER], targets])))
+    items = IdIndex(distinct_ids(train[ITEM]))
     release = replace(
         log,
         interactions=train,
-        users=log.users.join(known, on=USER, how="semi", maintain_order="left"),
-        items=log.items.join(
-            train.select(ITEM).unique(), on=ITEM, how="semi", maintain_order="left"
-        ),
+        users=log.users.filter(users.has(log.users[USER])),
+        items=log.items.filter(items.has(log.items[ITEM])),
         targets=targets,
     )
     return Holdout(release, labels_of(hidden, log.manifest), hidden)
 
 
 def _divide_users(events: pl.DataFrame, random: np.random.Generator) -> dict[str, pl.DataFrame]:
-    users = events[USER].unique().sort()
+    users = distinct_ids(events[USER])
     public = users.gather(random.permutation(len(users))[::2])
     is_public = events[USER].is_in(public.implode())
     return {"public": events.filter(is_public), "private": events.filter(~is_public)}

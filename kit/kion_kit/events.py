@@ -11,8 +11,9 @@ from kion_kit.ids import ITEM, USER
 from kion_kit.manifest import Columns
 from kion_kit.options import SourceOptions
 from kion_kit.tables import Table
+from kion_kit.threads import in_parallel
 from kion_kit.times import parse_times
-from kion_kit.values import clean_ids, numbers, tidy, typed_table
+from kion_kit.values import clean_ids, numbers, tidy, typed
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,16 @@ def read_events(table: Table, options: SourceOptions) -> Events:
     columns = Columns(
         **{role: name for role, name in roles.items() if role not in ("user", "item")}
     )
-    rows = typed_table(rows, *roles.values()).with_columns(
-        parse_times(rows[name], options.time_format)
-        if name == columns.time
-        else numbers(rows[name], kind)
-        for name, kind in columns.types().items()
-    )
+    kinds = columns.types()
+
+    def converted(column: pl.Series) -> pl.Series:
+        if column.name == columns.time:
+            return parse_times(column, options.time_format)
+        if column.name in kinds:
+            return numbers(column, kinds[column.name])
+        return column if column.name in roles.values() else typed(column)
+
+    rows = pl.DataFrame(in_parallel(converted, rows))
     rows = _with_standard_ids(rows, roles, options)
     if options.where is not None:
         kept = rows.filter(conditions.matches(rows, options.where))

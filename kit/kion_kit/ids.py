@@ -1,5 +1,7 @@
 """What an id is, and when two spellings are the same id."""
 
+from typing import cast
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -24,6 +26,25 @@ def typed_ids(ids: pl.Series) -> pl.Series:
     return numbers if doubtful.cast(pl.Int64).cast(pl.String).equals(doubtful) else text
 
 
+def _dense_size(ids: pl.Series) -> int | None:
+    """The size of an array that these ids can index, if a small one will do: it beats hashing."""
+    if ids.dtype != pl.Int64 or ids.is_empty() or ids.null_count():
+        return None
+    low, high = cast(int, ids.min()), cast(int, ids.max())
+    return high + 1 if low >= 0 and high < 8 * len(ids) + (1 << 16) else None
+
+
+def distinct_ids(ids: pl.Series) -> pl.Series:
+    """Each id once, sorted."""
+    size = _dense_size(ids)
+    if size is None:
+        return ids.unique().sort()
+    present = np.zeros(size, dtype=bool)
+    for chunk in ids.get_chunks():
+        present[chunk.to_numpy()] = True
+    return pl.Series(ids.name, np.flatnonzero(present), dtype=pl.Int64)
+
+
 def _as_retyped(text: pl.Series) -> pl.Series:
     """The integer that a spreadsheet or pandas would make of each id, or null."""
     return text.str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)
@@ -35,13 +56,25 @@ class IdIndex:
     def __init__(self, ids: pl.Series) -> None:
         self.ids = ids
         self._positions = pl.int_range(len(ids), dtype=pl.Int32, eager=True)
+        self._by_id = None
+        if size := _dense_size(ids):
+            # The last slot answers for every value outside the array.
+            self._by_id = np.full(size + 1, UNKNOWN, dtype=np.int32)
+            self._by_id[ids.to_numpy()] = self._positions.to_numpy()
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def exact_codes(self, values: pl.Series) -> NDArray[np.int32]:
         """The code of each value that is spelled as one of the ids, or UNKNOWN."""
+        if self._by_id is not None and values.dtype == pl.Int64:
+            slots = values.fill_null(-1).to_numpy().clip(-1, len(self._by_id) - 1)
+            return self._by_id[slots]
         return self._exact(values).fill_null(UNKNOWN).to_numpy(writable=True)
+
+    def has(self, values: pl.Series) -> NDArray[np.bool_]:
+        """Whether each value is spelled as one of the ids."""
+        return self.exact_codes(values) != UNKNOWN
 
     def codes(self, values: pl.Series) -> NDArray[np.int32]:
         """As `exact_codes`, but a retyped id (`54890`, `17850.0`) matches if one alone fits."""

@@ -32,6 +32,13 @@ class ReadingOptions(Settings):
     encoding: str | None = None
     time_format: str | None = None
 
+    @field_validator("separator")
+    @classmethod
+    def _usable(cls, separator: str | None) -> str | None:
+        if separator and set(separator) & set('"\r\n\0'):
+            raise ValueError("a quote or a line break cannot separate values")
+        return separator and separator.replace("\\t", "\t")
+
 
 class SourceOptions(ReadingOptions):
     """None leaves a rule at its default or, for a release, as its manifest has it."""

@@ -36,7 +36,7 @@ def with_unpublished(known: pl.DataFrame, ids: pl.Series, secret: bytes | None) 
 
     Their pseudonyms have 52 bits, since n, n + 1 and so on could be guessed and probed.
     """
-    new = ids.filter(IdIndex(known[SOURCE]).exact_codes(ids) < 0).unique().sort()
+    new = ids.filter(~IdIndex(known[SOURCE]).has(ids)).unique().sort()
     published = typed_ids(new)
     if secret is not None:
         digests = (hmac.digest(secret, f"new {each}".encode(), "sha256") for each in new)

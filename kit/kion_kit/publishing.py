@@ -1,5 +1,6 @@
 """What of a cut log is published: which columns, under which ids, in which order."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +12,11 @@ from kion_kit.cutting import TITLE
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER, IdIndex
 from kion_kit.options import SplitOptions
-from kion_kit.pseudonyms import renamed
+from kion_kit.pseudonyms import SOURCE, renamed
 from kion_kit.release import Release
 from kion_kit.source import Log
+from kion_kit.threads import in_parallel
+from kion_kit.times import are_dates
 
 KION_USER_COLUMNS = ("age", "income", "sex", "kids_flg")
 
@@ -22,28 +25,21 @@ def public_columns(log: Log, options: SplitOptions) -> tuple[dict[str, str], dic
     """For the log and for the user table: each column to publish, and its name there."""
     release = log.release
     events, users = release.interactions.columns, release.users.columns
-    usual = [USER, ITEM, *release.manifest.columns.types()]
-    profile = [USER, *KION_USER_COLUMNS, *([TITLE] if release.manifest.holdout else [])]
     asked = {plain_name(name): name.strip() for name in options.publish if name.strip()}
     for name in asked:
         if name in source_id_columns(log):
-            raise KionError(f"--publish: {name!r} holds real ids. To show them, use --keep-ids.")
+            raise KionError(f"--publish: {name!r} holds the ids, which are published already.")
         if name not in events + users + release.items.columns:
             raise KionError(
                 f"--publish: there is no column {name!r}. There are {listed(events + users[1:])}."
             )
-    return (
-        {
-            name: name if name in usual else asked[name]
-            for name in events
-            if name in [*usual, *asked]
-        },
-        {
-            name: name if name in profile else asked[name]
-            for name in users
-            if name in [*profile, *asked]
-        },
-    )
+
+    def chosen(columns: list[str], usual: list[str]) -> dict[str, str]:
+        names = asked | {name: name for name in usual}
+        return {column: names[column] for column in columns if column in names}
+
+    profile = [USER, *KION_USER_COLUMNS, *([TITLE] if release.manifest.holdout else [])]
+    return chosen(events, [USER, ITEM, *release.manifest.columns.types()]), chosen(users, profile)
 
 
 def source_id_columns(log: Log) -> set[str]:
@@ -53,45 +49,69 @@ def source_id_columns(log: Log) -> set[str]:
 def under_published_ids(
     release: Release, users: pl.DataFrame, items: pl.DataFrame, items_hidden: bool
 ) -> Release:
-    """Every table sorted by published id, because the order of a log can follow its real ids.
+    """Every table sorted by published id, because the order of a log can follow its real ids."""
+    with ThreadPoolExecutor(1) as pool:
+        events = pool.submit(_published_events, release, users, items, items_hidden)
+        return replace(
+            release,
+            users=renamed(release.users, users).sort(USER),
+            items=renamed(release.items, items).sort(ITEM),
+            targets=renamed(release.targets.to_frame(USER), users)[USER].sort(),
+            interactions=events.result(),
+        )
 
-    A user's events are in order of time or position, and then as the log had them.
-    """
-    events = renamed(renamed(release.interactions, users), items)
-    user_table = renamed(release.users, users).sort(USER)
-    columns = release.manifest.columns
-    within = [name for name in (columns.time, columns.position) if name]
+
+def _published_events(
+    release: Release, users: pl.DataFrame, items: pl.DataFrame, items_hidden: bool
+) -> pl.DataFrame:
+    """A user's events are in order of time and position, and then as the log had them."""
+    events, columns = release.interactions, release.manifest.columns
+    maps = {USER: users.sort(USER), ITEM: items.sort(ITEM)}
+    ranks = in_parallel(lambda key: IdIndex(maps[key][SOURCE]).exact_codes(events[key]), maps)
+    rank = dict(zip(maps, ranks, strict=True))
     keys = [
-        events[name].to_physical().fill_null(strategy="max").fill_null(0).to_numpy()
-        for name in within
+        rank[USER],
+        *(_sortable(events[name]) for name in (columns.time, columns.position) if name),
     ]
-    if items_hidden:
-        keys.append(events[ITEM].to_numpy())
-    order = _stable_order([IdIndex(user_table[USER]).exact_codes(events[USER]), *keys])
-    return replace(
-        release,
-        interactions=events[order],
-        users=user_table,
-        items=renamed(release.items, items).sort(ITEM),
-        targets=renamed(release.targets.to_frame(USER), users)[USER].sort(),
-    )
+    order = _stable_order([*keys, rank[ITEM]] if items_hidden else keys)
+    rows = pl.Series(order)
+
+    def reordered(column: pl.Series) -> pl.Series:
+        if column.name in maps:
+            return maps[column.name][column.name].gather(rank[column.name][order])
+        return column.rechunk().gather(rows)
+
+    return pl.DataFrame(in_parallel(reordered, events))
 
 
-def _stable_order(keys: list[NDArray[np.integer]]) -> NDArray[np.integer]:
-    """As `np.lexsort(keys[::-1])`, several times as fast: NumPy sorts plain integers with SIMD."""
-    rows = len(keys[0])
-    bits = rows.bit_length()
-    order = np.arange(rows, dtype=np.uint32)
-    for key in reversed(keys):
-        low = int(key.min())
-        packed = key[order].astype(np.int64, copy=False)
-        if (int(key.max()) - low).bit_length() + bits > 63:
-            order = order[packed.argsort(kind="stable")]
+def _sortable(column: pl.Series) -> NDArray[np.integer]:
+    if column.dtype == pl.Datetime and are_dates(column):
+        column = column.cast(pl.Date)
+    return column.to_physical().fill_null(strategy="max").fill_null(0).to_numpy()
+
+
+def _stable_order(keys: list[NDArray[np.integer]]) -> NDArray[np.uint32]:
+    """As `np.lexsort(keys[::-1])`, several times as fast: NumPy sorts plain integers with SIMD.
+
+    Each pass sorts as many keys as fit into one integer above the row number, last keys first.
+    """
+    rows = np.arange(len(keys[0]), dtype=np.uint32)
+    order, keys = rows, list(keys)
+    while keys:
+        packed, used = rows.astype(np.int64), len(rows).bit_length()
+        if used + _bits(keys[-1]) > 63:
+            order = order[keys.pop()[order].argsort(kind="stable")]
             continue
-        packed -= low
-        packed <<= bits
-        packed |= np.arange(rows, dtype=np.uint32)
+        while keys and used + (bits := _bits(keys[-1])) <= 63:
+            key = keys.pop()
+            shifted = np.subtract(key if order is rows else key[order], key.min(), dtype=np.int64)
+            packed |= np.left_shift(shifted, used, out=shifted)
+            used += bits
         packed.sort()
-        packed &= (1 << bits) - 1
-        order = order[packed]
+        packed &= (1 << len(rows).bit_length()) - 1
+        order = packed.astype(np.uint32) if order is rows else order[packed]
     return order
+
+
+def _bits(key: NDArray[np.integer]) -> int:
+    return (int(key.max()) - int(key.min())).bit_length()

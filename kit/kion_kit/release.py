@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from kion_kit.ids import USER
+from kion_kit.ids import USER, distinct_ids
 from kion_kit.manifest import Manifest
 from kion_kit.roster import Roster, count_items
 
@@ -79,5 +79,5 @@ class Release:
         )
 
     def hot_users(self) -> pl.Series:
-        """The users with at least one training event."""
-        return self.interactions[USER].unique()
+        """The users with at least one training event, sorted."""
+        return distinct_ids(self.interactions[USER])

@@ -13,6 +13,7 @@ from kion_kit.manifest import Columns, Manifest
 from kion_kit.release import Release
 from kion_kit.roster import Roster
 from kion_kit.submission import spell_lists
+from kion_kit.times import are_dates
 from kion_kit.values import typed_table
 
 RELEASE = "release"
@@ -70,7 +71,7 @@ def write_release(release: Release, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     events = typed_table(release.interactions, USER, ITEM)
     time = release.manifest.columns.time
-    if time and events.select((pl.col(time).to_physical() % 86_400_000 == 0).all()).item():
+    if time and are_dates(events[time]):
         events = events.with_columns(pl.col(time).cast(pl.Date))
     events.write_csv(folder / "interactions.csv", datetime_format="%Y-%m-%d %H:%M:%S%.f")
     # The id tables are whole, because their ids tell a reader the type of the log's.

@@ -4,7 +4,7 @@ import polars as pl
 
 from kion_kit.columns import candidates, item_renames, listed
 from kion_kit.errors import KionError
-from kion_kit.ids import ITEM, UNKNOWN, USER, IdIndex, typed_ids
+from kion_kit.ids import ITEM, UNKNOWN, USER, IdIndex, distinct_ids, typed_ids
 from kion_kit.tables import Table
 from kion_kit.values import clean_ids, typed_table
 
@@ -37,7 +37,7 @@ def match_table(
             f"{listed(table.rows.columns)}; call the one with the ids {key}."
         )
     repeats = 0
-    if rows[key].n_unique() < rows.height:
+    if len(distinct_ids(rows[key])) < rows.height:
         differing = rows.unique(maintain_order=True)
         rows = differing.unique(key, keep="first", maintain_order=True)
         repeats = differing.height - rows.height
@@ -48,7 +48,7 @@ def _spelled_as(rows: pl.DataFrame, key: str, ids: pl.Series) -> tuple[pl.DataFr
     index = IdIndex(ids)
     own = rows[key]
     if own.dtype == ids.dtype == pl.Int64:
-        known = own.is_in(ids.implode())
+        known = pl.Series(index.has(own))
         return rows.filter(known) if key == USER else rows, bool(known.any())
     exact, codes = index.exact_codes(own), index.codes(own)
     # `07` is not a retyped `7` where the table has a row for each.
@@ -66,5 +66,5 @@ def _spelled_as(rows: pl.DataFrame, key: str, ids: pl.Series) -> tuple[pl.DataFr
 
 def with_every_id(table: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
     """`table` with an empty row for each of `ids` that it lacks, sorted by id."""
-    absent = ids.filter(~ids.is_in(table[ids.name].implode()))
+    absent = ids.filter(~IdIndex(table[ids.name]).has(ids))
     return pl.concat([table, absent.to_frame()], how="diagonal").sort(ids.name)

@@ -27,9 +27,9 @@ MIN_ITEMS, MAX_ITEMS = 200, 5_000_000
 _GLOBAL_SHARE, _GENRE_SHARE = 0.45, 0.2
 _SEQUEL_CHANCE = 0.3
 # Log-normal views per user, set so that distinct views have Kion's quartiles of 1, 2 and 6.
-_VIEWS_MEDIAN, _VIEWS_SIGMA, _MOST_VIEWS = 2.75, 1.42, 2500
+_VIEWS_MEDIAN, _VIEWS_SIGMA, _MOST_VIEWS = 2.8, 1.55, 6000
 # How far a user's views lie from their centre, as a share of the log. It sets the cold share.
-_SPREAD = 0.075
+_SPREAD = 0.0155
 
 
 def simulate(out: str | Path, scale: float = 1, seed: int = 0, items: int | None = None) -> None:
@@ -65,7 +65,7 @@ def _visits(viewers: int, random: Generator) -> list[NDArray[np.int32]]:
     users = np.repeat(np.arange(viewers, dtype=np.int32), counts)
     # Places are uniform from 0 to 1, also once folded back at the ends, so days keep their shares.
     place = random.standard_normal(len(users), dtype=np.float32)
-    place *= (_SPREAD * counts**0.3).astype(np.float32)[users]
+    place *= (_SPREAD * counts**0.6).astype(np.float32)[users]
     place += random.random(viewers, dtype=np.float32)[users]
     place = np.abs((place + 1) % 2 - 1)
     day_of_slot = np.cumsum(daily_shares()).searchsorted(np.arange(1 << 16) / (1 << 16))
@@ -117,7 +117,7 @@ def _rows(
 ) -> pl.DataFrame:
     users, items, days = views >> 32, views >> 8 & 0xFFFFFF, views & 0xFF
     liked = catalogue.genre[items] == catalogue.niche_genre[audience.niche[users]]
-    finished = random.random(len(views)) < np.where(liked, 0.36, 0.14)
+    finished = random.random(len(views)) < np.where(liked, 0.38, 0.16)
     watched = np.where(finished, 1, random.random(len(views)) ** 3)
     seconds = 1 + watched * catalogue.seconds[items] * random.uniform(0.9, 1.2, len(views))
     percent = pl.Series((watched * 100).round()).set(

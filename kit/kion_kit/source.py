@@ -10,16 +10,17 @@ import polars as pl
 from kion_kit import conditions, playlists
 from kion_kit.columns import listed
 from kion_kit.errors import KionError
-from kion_kit.events import read_events
-from kion_kit.ids import ITEM, USER
+from kion_kit.events import Events, read_events
+from kion_kit.ids import ITEM, USER, distinct_ids
 from kion_kit.manifest import Manifest
 from kion_kit.options import ReadingOptions, SourceOptions
 from kion_kit.progress import progress
 from kion_kit.release import Release
-from kion_kit.release_folder import find_release, read_release
+from kion_kit.release_folder import MANIFEST, find_release, read_release
 from kion_kit.side_tables import match_table, with_every_id
 from kion_kit.source_files import SourceFile, SourceFiles, gather, sole_table
 from kion_kit.tables import Table, read_table
+from kion_kit.threads import in_parallel
 
 __all__ = ["Log", "SourceOptions", "load_source", "read_log"]
 
@@ -27,6 +28,7 @@ __all__ = ["Log", "SourceOptions", "load_source", "read_log"]
 @dataclass(frozen=True)
 class Log:
     release: Release
+    """Its `users` and `items` have a row for every id of its events."""
     roles: dict[str, str] = field(default_factory=dict)
     """The source's column for each role."""
     dropped: dict[str, int] = field(default_factory=dict)
@@ -44,12 +46,34 @@ def load_source(
     A release or competition folder gives that release, under any rules that the options change.
     """
     options = options or SourceOptions()
-    if options.rereads or not find_release(source):
-        return read_log(source, options).release, options.end
-    return amended_release(source, options), options.end
+    if find_release(source) and not options.rereads:
+        return _amended_release(source, options), options.end
+    return read_log(source, options).release, options.end
 
 
-def amended_release(source: str | Path, options: SourceOptions) -> Release:
+def read_log(source: str | Path, options: SourceOptions) -> Log:
+    """The log to cut. A release keeps its manifest; Kion's download, with none, is a raw log."""
+    folder = find_release(source)
+    if folder and (folder / MANIFEST).exists() and not options.rereads:
+        release = _amended_release(source, options)
+        users = with_every_id(release.users, distinct_ids(release.interactions[USER]))
+        return Log(replace(release, users=users), catalogue=release.items[ITEM])
+    with progress("Reading the log"):
+        with tempfile.TemporaryDirectory(prefix="kion-") as scratch:
+            files = gather(folder or source, Path(scratch), options.table)
+            tables = _read_tables(files, options, Path(scratch))
+        events = read_events(tables.pop("log"), options)
+        if options.label_where is not None:
+            conditions.matches(events.rows.head(100), options.label_where)
+        manifest = options.applied_to(Manifest(simulated=files.simulated), events.columns)
+        log = _with_side_tables(events, tables, manifest)
+    if files.skipped:
+        names = listed([Path(file.name).name for file in files.skipped])
+        log.notices.append(f"Not read: {names}. --table, --users and --items choose the files.")
+    return log
+
+
+def _amended_release(source: str | Path, options: SourceOptions) -> Release:
     release = read_release(source)
     manifest, events = release.manifest, release.interactions
     if options.relevant_from is not None and manifest.columns.rating is None:
@@ -66,60 +90,43 @@ def amended_release(source: str | Path, options: SourceOptions) -> Release:
     return replace(release, manifest=amended, interactions=events)
 
 
-def read_log(source: str | Path, options: SourceOptions) -> Log:
-    """Read raw files. `users` and `items` get a row for every id of the log."""
-    with tempfile.TemporaryDirectory(prefix="kion-") as scratch, progress("Reading the log"):
-        files = gather(find_release(source) or source, Path(scratch), options.table)
-        table, sides = _read_tables(files, options, Path(scratch))
-    events = read_events(table, options)
-    del table
-    rows, notices = events.rows, []
-    if options.label_where is not None:
-        conditions.matches(rows.head(100), options.label_where)
-    if files.skipped:
-        names = listed([Path(file.name).name for file in files.skipped])
-        notices.append(f"Not read: {names}. --table, --users and --items choose the files.")
-    tables, catalogue = {}, None
-    for role, key in (("user", USER), ("item", ITEM)):
-        ids = rows[key].unique()
-        known = ids.clear().to_frame()
-        if key in sides:
-            known, repeats = match_table(sides.pop(key), key, events.roles[role], ids)
-            if repeats:
-                notices.append(f"Left out {repeats:,} rows that repeat an id in the {role} table.")
-            if key == ITEM:
-                catalogue = known[ITEM]
-        kind = known[key].dtype
-        rows, tables[key] = rows.cast({key: kind}), with_every_id(known, ids.cast(kind))
-    manifest = options.applied_to(Manifest(simulated=files.simulated), events.columns)
-    release = Release(manifest, rows, tables[USER], tables[ITEM], rows[USER].clear())
+def _with_side_tables(events: Events, sides: dict[str, Table], manifest: Manifest) -> Log:
+    def side(role: str) -> tuple[pl.DataFrame, pl.Series | None, int]:
+        key = f"{role}_id"
+        ids = distinct_ids(events.rows[key])
+        if role not in sides:
+            return ids.to_frame(), None, 0
+        known, repeats = match_table(sides[role], key, events.roles[role], ids)
+        return with_every_id(known, ids.cast(known[key].dtype)), known[key], repeats
+
+    (users, _, user_repeats), (items, catalogue, item_repeats) = in_parallel(side, ("user", "item"))
+    notices = [
+        f"Left out {repeats:,} rows of the {role} table that repeat an earlier id."
+        for role, repeats in (("user", user_repeats), ("item", item_repeats))
+        if repeats
+    ]
+    rows = events.rows.with_columns(events.rows[ITEM].cast(items[ITEM].dtype))
+    release = Release(manifest, rows, users, items, targets=rows[USER].clear())
     return Log(release, events.roles, events.dropped, catalogue, notices)
 
 
-def _read_tables(
-    files: SourceFiles, options: SourceOptions, scratch: Path
-) -> tuple[Table, dict[str, Table]]:
-    """The log, and the side tables by their id column."""
-    sides = {}
-    if any(map(playlists.is_json, files.log[:1])):
-        events, users, items = playlists.read_slices(files.log)
-        log, sides = Table(events, True), {USER: Table(users, True), ITEM: Table(items, True)}
+def _read_tables(files: SourceFiles, options: SourceOptions, scratch: Path) -> dict[str, Table]:
+    """The tables `log`, and `user` and `item` where there are any."""
+    if playlists.is_json(files.log[0]):
+        frames = zip(("log", "user", "item"), playlists.read_slices(files.log), strict=True)
+        tables = {name: Table(frame, has_header=True) for name, frame in frames}
     else:
-        log = _read_parts(files.log, options)
-    side_options = ReadingOptions(encoding=options.encoding)
-    for key, given, found in (
-        (USER, options.users, files.users),
-        (ITEM, options.items, files.items),
-    ):
+        tables = {"log": _read_parts(files.log, options)}
+    sides = (("user", options.users, files.users), ("item", options.items, files.items))
+    for role, given, found in sides:
         if file := sole_table(given, scratch) if given else found:
-            sides[key] = read_table(file, side_options)
-    return log, sides
+            tables[role] = read_table(file, ReadingOptions(encoding=options.encoding))
+    return tables
 
 
 def _read_parts(files: list[SourceFile], options: SourceOptions) -> Table:
-    if len(files) > 1:
-        # Spark and Hadoop leave an empty file for a part with no rows.
-        files = [file for file in files if file.path.stat().st_size] or files
+    # Spark and Hadoop leave an empty file for a part with no rows.
+    files = [file for file in files if file.path.stat().st_size] or files
     first = read_table(files[0], options)
     parts = [first.rows]
     for file in files[1:]:
@@ -132,11 +139,8 @@ def _read_parts(files: list[SourceFile], options: SourceOptions) -> Table:
                 f"{file} has the columns {listed(rows.columns)}, but {files[0]} has "
                 f"{listed(first.rows.columns)}. Name the log's files with --table."
             )
-        parts.append(rows.select(first.rows.columns))
-    return Table(_stacked(parts), first.has_header)
-
-
-def _stacked(parts: list[pl.DataFrame]) -> pl.DataFrame:
-    """A column whose type differs between parts becomes text, which loses no digit."""
-    mixed = [name for name in parts[0].columns if len({part[name].dtype for part in parts}) > 1]
-    return pl.concat([part.cast(dict.fromkeys(mixed, pl.String)) for part in parts])
+        parts.append(rows[first.rows.columns])
+    # A column whose type differs between parts becomes text, which loses no digit.
+    mixed = [name for name in first.rows.columns if len({part[name].dtype for part in parts}) > 1]
+    rows = pl.concat([part.cast(dict.fromkeys(mixed, pl.String)) for part in parts])
+    return Table(rows, first.has_header)

@@ -14,7 +14,15 @@ from typing import IO
 from kion_kit.columns import listed
 from kion_kit.download import locate
 from kion_kit.errors import KionError
-from kion_kit.unpack import TooLarge, chunks, is_metadata, kind_of, refusing_damage, zip_members
+from kion_kit.unpack import (
+    Kind,
+    TooLarge,
+    chunks,
+    is_metadata,
+    kind_of,
+    refusing_damage,
+    zip_members,
+)
 
 SIMULATED = "SIMULATED.txt"
 MAX_FILES = 100_000
@@ -37,6 +45,11 @@ class SourceFile:
 
     def __str__(self) -> str:
         return repr(self.name)[1:-1]
+
+    @property
+    def kind(self) -> Kind:
+        with self.path.open("rb") as stream:
+            return kind_of(stream.read(4))
 
     def is_named(self, pattern: str) -> bool:
         name = PurePosixPath(self.name.lower()).name
@@ -124,22 +137,17 @@ def unpacked(path: Path, scratch: Path) -> list[SourceFile]:
     unpacker = _Unpacker(scratch, max(FREE_BYTES, MAX_EXPANSION * path.stat().st_size))
     try:
         with refusing_damage():
-            files = unpacker.unzip(file) if _kind(file) == "zip" else [file]
-            files = [unpacker.gunzip(each) if _kind(each) == "gzip" else each for each in files]
+            files = unpacker.unzip(file) if file.kind == "zip" else [file]
+            files = [unpacker.gunzip(each) if each.kind == "gzip" else each for each in files]
     except TooLarge as error:
         raise KionError(
             f"{file} unpacks to over {MAX_EXPANSION} times its size. Unpack it yourself first."
         ) from error
     except KionError as error:
         raise KionError(f"{file}: {error}") from error
-    if any(_kind(each) in ("zip", "gzip") for each in files):
+    if any(each.kind in ("zip", "gzip") for each in files):
         raise KionError(f"{file} holds another archive. Unpack it yourself first.")
     return files
-
-
-def _kind(file: SourceFile) -> str:
-    with file.path.open("rb") as stream:
-        return kind_of(stream.read(4))
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from kion_kit.cutting import Holdout
-from kion_kit.ids import ITEM, USER
+from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
 from kion_kit.manifest import Manifest, Period
 
 
@@ -48,7 +48,7 @@ def describe_parts(holdout: Holdout) -> list[Part]:
         span = Period(start=train.select(pl.min(time)).item(), end=release.end)
     parts = [Part("train", span, train.height, len(hot), len(seen))]
     for board, events in holdout.hidden.items():
-        users, items = events[USER].unique(), events[ITEM].unique()
+        users, items = distinct_ids(events[USER]), distinct_ids(events[ITEM])
         sizes = (events.height, len(users), len(items), holdout.labels[board].height)
         shares = (_share_outside(users, hot), _share_outside(items, seen))
         parts.append(Part(board, periods.get(board), *sizes, *shares))
@@ -56,4 +56,4 @@ def describe_parts(holdout: Holdout) -> list[Part]:
 
 
 def _share_outside(ids: pl.Series, known: pl.Series) -> float:
-    return 1 - int(ids.is_in(known.implode()).sum()) / max(1, len(ids))
+    return 1 - int(IdIndex(known).has(ids).sum()) / max(1, len(ids))

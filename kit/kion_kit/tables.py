@@ -4,8 +4,10 @@ import codecs
 import csv
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -16,7 +18,7 @@ from kion_kit.errors import KionError, first_line
 from kion_kit.ids import typed_ids
 from kion_kit.options import ReadingOptions
 from kion_kit.source_files import SourceFile
-from kion_kit.unpack import HEAD_BYTES, SEPARATORS, Layout, find_layout, kind_of
+from kion_kit.unpack import HEAD_BYTES, SEPARATORS, Layout, find_layout
 
 MAX_COLUMNS = 2000
 _UNIT_SEPARATOR = "\x1f"
@@ -32,10 +34,9 @@ class Table:
 
 
 def read_table(file: SourceFile, options: ReadingOptions) -> Table:
-    with file.path.open("rb") as stream:
-        kind = kind_of(stream.read(4))
     try:
-        table = _read_parquet(file.path) if kind == "parquet" else _read_text(file.path, options)
+        is_parquet = file.kind == "parquet"
+        table = _read_parquet(file.path) if is_parquet else _read_text(file.path, options)
     except UnicodeError as error:
         raise KionError(
             f"{file} is not {options.encoding or 'UTF-8'} text. Name its encoding with "
@@ -45,21 +46,20 @@ def read_table(file: SourceFile, options: ReadingOptions) -> Table:
         raise KionError(f"{file}: {error}") from error
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
         raise KionError(f"{file} cannot be read as a table: {first_line(error)}") from error
-    return replace(table, rows=_with_plain_names(table.rows))
+    # pandas' index has no name, and neither has what follows a separator at the end of each line.
+    nameless = cs.matches(r"^(unnamed: \d+(\.\d+)?|__index_level_\d+__)$")
+    return replace(table, rows=table.rows.drop(nameless))
 
 
 def _read_parquet(path: Path) -> Table:
     rows = pl.read_parquet(path, glob=False, hive_partitioning=False)
-    lists = [
-        name for name, kind in rows.schema.items() if kind == pl.List and not kind.inner.is_nested()
-    ]  # type: ignore[attr-defined]
-    rows = rows.with_columns(cs.by_name(lists).cast(pl.List(pl.String)).list.join(", "))
+    rows.columns = _distinct(rows.columns)
     rows = rows.with_columns(
+        cs.list(~cs.nested()).cast(pl.List(pl.String)).list.join(", "),
         cs.binary().bin.encode("hex"),
-        (cs.categorical() | cs.enum() | cs.duration() | cs.time() | cs.by_dtype(pl.Null)).cast(
-            pl.String, strict=False
-        ),
-        cs.decimal().cast(pl.Float64),
+        (cs.categorical() | cs.enum() | cs.time() | cs.by_dtype(pl.Null)).cast(pl.String),
+        cs.decimal().cast(pl.String),
+        cs.duration().dt.total_seconds(),
     )
     return Table(rows.drop(cs.nested()), has_header=True)
 
@@ -70,31 +70,15 @@ def _read_text(path: Path, options: ReadingOptions) -> Table:
         head = stream.read(HEAD_BYTES)
     if "\0" in head:
         raise UnicodeError
-    given = [options.user_col, options.item_col, options.time_col]
-    names = [*HEADER_NAMES, *(name for name in given if name and not name.isdigit())]
-    separators = [options.separator.replace("\\t", "\t")] if options.separator else SEPARATORS
-    layout = find_layout(head, names, separators)
-    if len(layout.first_row) == 1 and not options.separator:
-        layout = find_layout(head, names, [" "])
-    if len(layout.first_row) > MAX_COLUMNS:
-        raise KionError(f"It has more than the limit of {MAX_COLUMNS:,} columns.")
+    layout = _layout(head, options)
     has_header = options.header
     if has_header is None:
-        has_header = layout.named or not (
-            layout.separator == "::" or any(re.match(r"-?\d", cell) for cell in layout.first_row)
-        )
+        has_numbers = any(re.match(r"-?\d", cell) for cell in layout.first_row)
+        has_header = layout.named or not (has_numbers or layout.separator == "::")
     rows = None
-    plain = len(layout.separator.encode()) == 1 and layout.separator != " "
-    # Polars ends lines at LF alone, and takes a quote after a space for text.
-    if (
-        plain
-        and not options.encoding
-        and not re.search(f'\r(?!\n|$)|{re.escape(layout.separator)} +"', head)
-    ):
-        try:
+    if encoding == "utf-8-sig" and _suits_polars(head, layout.separator):
+        with suppress(pl.exceptions.PolarsError):
             rows = _read_regular(path, layout, has_header)
-        except pl.exceptions.PolarsError:
-            pass
     if rows is None:
         with tempfile.TemporaryDirectory(prefix="kion-") as scratch:
             copy = Path(scratch) / "table.csv"
@@ -107,11 +91,31 @@ def _read_text(path: Path, options: ReadingOptions) -> Table:
 
 
 def _text_encoding(name: str | None) -> str:
+    name = name or "utf-8"
     try:
-        "".encode(name or "utf-8")
-        return "utf-8-sig" if codecs.lookup(name or "utf-8").name == "utf-8" else str(name)
-    except LookupError as error:
+        "a".encode(name)
+    except (LookupError, ValueError) as error:
         raise KionError(f"--encoding: {name!r} is not an encoding.") from error
+    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+
+
+def _layout(head: str, options: ReadingOptions) -> Layout:
+    given = [options.user_col, options.item_col, options.time_col]
+    names = [*HEADER_NAMES, *(name for name in given if name and not name.isdigit())]
+    separators = [options.separator] if options.separator else SEPARATORS
+    layout = find_layout(head, names, separators)
+    if len(layout.first_row) == 1 and not options.separator:
+        layout = find_layout(head, names, [" "])
+    if len(layout.first_row) > MAX_COLUMNS:
+        raise KionError(f"It has more than the limit of {MAX_COLUMNS:,} columns.")
+    return layout
+
+
+def _suits_polars(head: str, separator: str) -> bool:
+    """Polars splits on one byte, ends lines at LF, and takes a quote after a space for text."""
+    if len(separator.encode()) > 1 or separator == " ":
+        return False
+    return not re.search(f'\r(?!\n|$)|{re.escape(separator)} +"', head)
 
 
 def _read_regular(path: Path, layout: Layout, has_header: bool) -> pl.DataFrame:
@@ -138,11 +142,11 @@ def _read_regular(path: Path, layout: Layout, has_header: bool) -> pl.DataFrame:
 def _write_regular(path: Path, copy: Path, layout: Layout, encoding: str) -> None:
     """Rewrite what Polars does not read, or say on which line the table breaks."""
     width, separator = len(layout.first_row), layout.separator
-    with path.open(encoding=encoding) as lines, copy.open("w", encoding="utf-8") as out:
-        for _ in range(layout.skip_lines):
-            lines.readline()
+    with path.open(encoding=encoding) as source, copy.open("w", encoding="utf-8") as out:
         writer = csv.writer(out, delimiter=_UNIT_SEPARATOR, lineterminator="\n")
-        for line, cells in _cells(lines, separator, layout.skip_lines):
+        lines = islice(source, layout.skip_lines, None)
+        split = _split_plainly if len(separator) > 1 or separator == "\t" else _split_as_csv
+        for line, cells in split(lines, separator, layout.skip_lines + 1):
             if len(cells) != width:
                 if any(cell.strip() for cell in cells[width:]):
                     raise KionError(
@@ -150,51 +154,43 @@ def _write_regular(path: Path, copy: Path, layout: Layout, encoding: str) -> Non
                         f"Put a value that holds {separator!r} in double quotes."
                     )
                 cells = (cells + [""] * width)[:width]
-            writer.writerow(cell or None for cell in cells) if width == 1 else writer.writerow(
-                cells
-            )
+            writer.writerow(cells)
 
 
-def _cells(lines: Iterable[str], separator: str, above: int) -> Iterable[tuple[int, list[str]]]:
-    """Each row's cells, after its line number."""
-    if len(separator) > 1 or separator == "\t":
-        # These have no quoting, or their writers disagree on it.
-        for number, line in enumerate(lines, above + 1):
-            yield (
-                number,
-                [_unquoted(cell) for cell in cells]
-                if '"' in line and (cells := line.rstrip("\n").split(separator))
-                else line.rstrip("\n").split(separator),
-            )
-        return
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    start = above + 1
-    try:
-        for cells in reader:
-            yield start, cells
-            start = above + reader.line_num + 1
-    except csv.Error as error:
-        raise KionError(f"Line {start:,} has a quote that is not closed properly.") from error
+def _split_plainly(
+    lines: Iterable[str], separator: str, first: int
+) -> Iterator[tuple[int, list[str]]]:
+    """For `::` and tabs, where a quote is most often just a character."""
+    for number, line in enumerate(lines, first):
+        cells = line.rstrip("\n").split(separator)
+        yield number, list(map(_unquoted, cells)) if '"' in line else cells
 
 
 def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")*"', cell) else cell
 
 
+def _split_as_csv(
+    lines: Iterable[str], separator: str, first: int
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = first
+    try:
+        for cells in reader:
+            yield number, cells
+            number = first + reader.line_num
+    except csv.Error as error:
+        raise KionError(f"Line {number:,} has a quote that is not closed properly.") from error
+
+
 def _distinct(names: list[str]) -> list[str]:
     """Plain names, with a number after each that is empty or taken."""
     taken: dict[str, None] = {}
-    for place, name in enumerate(map(plain_name, names), 1):
-        name = name or f"unnamed: {place - 1}"
+    for place, name in enumerate(map(plain_name, names)):
+        name = name or f"unnamed: {place}"
         # Polars reads `*` and `^...$` as patterns for other columns.
         name = f"_{name}" if name[0] in "*^" else name
         while name in taken:
-            name += f"_{place}"
+            name += f"_{place + 1}"
         taken[name] = None
     return list(taken)
-
-
-def _with_plain_names(rows: pl.DataFrame) -> pl.DataFrame:
-    """Without a pandas index column, or an empty one left by a separator at the end of lines."""
-    rows.columns = _distinct(rows.columns)
-    return rows.drop(cs.matches(r"^(unnamed: \d+(\.\d+)?|__index_level_\d+__)$"))

@@ -45,6 +45,11 @@ def parse_times(values: pl.Series, spelling: str | None = None) -> pl.Series:
     return times.alias(values.name)
 
 
+def are_dates(times: pl.Series) -> bool:
+    """Whether every time is a midnight."""
+    return bool((times.to_physical() % 86_400_000 == 0).all())
+
+
 def _from_numbers(numbers: pl.Series, unit: str | None) -> pl.Series:
     number = pl.first().cast(pl.Float64)
     if unit in _MILLISECONDS:

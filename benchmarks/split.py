@@ -1,0 +1,58 @@
+"""`kion split` beside pandas with RecTools' TimeRangeSplitter, CSV to CSV, on a simulated log.
+
+`--large` adds ten times Kion's size, which needs about 5 GB of disk.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import KION, WORK, Run, compare, peer, run, simulated_log
+
+TABLES = ("interactions.csv", "items.csv", "sample_submission.csv")
+
+
+def ours(log: Path) -> tuple[Run, list[int]]:
+    with tempfile.TemporaryDirectory(dir=WORK) as out:
+        return run([*KION, "split", log, "--out", out]), line_counts(Path(out))
+
+
+def theirs(log: Path) -> tuple[Run, list[int]]:
+    with tempfile.TemporaryDirectory(dir=WORK) as out:
+        return peer("split", log, out), line_counts(Path(out))
+
+
+def line_counts(competition: Path) -> list[int]:
+    counts = []
+    for name in TABLES:
+        with (competition / "release" / name).open("rb") as file:
+            counts.append(
+                sum(chunk.count(b"\n") for chunk in iter(lambda: file.read(1 << 20), b""))
+            )
+    return counts
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--large", action="store_true", help="also split ten times Kion's size")
+    large = parser.parse_args().large
+    log = simulated_log()
+    # Each side runs twice and keeps its better time, so that neither pays for a cold disk cache.
+    (kit, rows), (pandas, peer_rows) = (
+        min((side(log) for _ in range(2)), key=lambda result: result[0].seconds)
+        for side in (ours, theirs)
+    )
+    if rows != peer_rows:
+        raise SystemExit(f"The two releases differ in their line counts: {rows}, {peer_rows}")
+    compare("split 5.5M simulated events", kit.seconds, "pandas + RecTools", pandas.seconds)
+    print(f"  peak memory: {kit.peak_gb:.2f} GB; pandas + RecTools {pandas.peak_gb:.2f} GB")
+    if large:
+        tenfold, _ = ours(simulated_log(10))
+        print(
+            f"split 55M simulated events: {tenfold.seconds:.3g} s, "
+            f"{tenfold.seconds / kit.seconds:.1f}× the time, {tenfold.peak_gb:.2f} GB"
+        )
+
+
+if __name__ == "__main__":
+    main()
