@@ -10,6 +10,7 @@ import polars as pl
 
 ITEMS = pl.col("item_id")
 _ID = pl.element().cast(pl.String)
+_FLOAT = _ID.str.replace(r"^0*(\d+)$", "${1}.0")
 
 
 def _csv(frame: pl.DataFrame) -> bytes:
@@ -71,11 +72,13 @@ SPELLINGS: dict[str, Callable[[pl.DataFrame], bytes]] = {
     "np.int64": lambda frame: _lists(frame, "np.int64(" + _ID + ")"),
     "single-quoted": lambda frame: _lists(frame, "'" + _ID + "'"),
     "json": lambda frame: _lists(frame, '"' + _ID + '"'),
-    "floats": lambda frame: _lists(frame, _ID.str.replace(r"^0*(\d+)$", "${1}.0")),
+    "floats": lambda frame: _lists(frame, _FLOAT),
     "kaggle": lambda frame: _lists(frame, gap=" ", shape="{}"),
     "pandas-index": lambda frame: _lists(frame.with_row_index("")).replace(b'"",', b",", 1),
     "spotify": _spotify,
     "wide": lambda frame: _csv(_wide(frame)),
+    "wide-floats": lambda frame: _csv(_wide(frame.with_columns(ITEMS.list.eval(_FLOAT)))),
+    "long-floats": lambda frame: _csv(_long(frame.with_columns(ITEMS.list.eval(_FLOAT)))),
     "long-rank": lambda frame: _csv(_long(frame)),
     "long-score": lambda frame: _csv(_long(frame).drop("rank")),
     "long-shuffled": lambda frame: _csv(
@@ -84,5 +87,6 @@ SPELLINGS: dict[str, Callable[[pl.DataFrame], bytes]] = {
     "gzip": lambda frame: gzip.compress(_lists(frame), 6),
     "zip": lambda frame: _mac_zip(_lists(frame)),
     "parquet": _parquet,
+    "parquet-text": lambda frame: _parquet(pl.read_csv(_lists(frame))),
     "parquet-long": lambda frame: _parquet(_long(frame)),
 }

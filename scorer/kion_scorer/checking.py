@@ -79,7 +79,7 @@ class Checker:
         is_listed[lists.users] = True
         missing = np.flatnonzero(~is_listed[: len(self.users)])
         problems = self._problems(lists, k, listed=int(is_listed.sum()))
-        notices = []
+        notices: list[str] = []
         if len(repeats):
             first = later_repeats(matrix[repeats[:10]])
             where = first_few(
@@ -140,7 +140,7 @@ class Checker:
                 f"{counted(len(short), 'list')} with fewer than {counted(k, 'item')}: "
                 f"{first_few(short, lists.place)}. Filling them can only help."
             )
-        uses = np.bincount(lists.items, minlength=known)
+        uses = lists.item_uses()
         if len(lists.unknown_items):
             most_used = np.argsort(-uses[known:], kind="stable")
             notices.append(

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from kion_scorer.cells import ListCells
 from kion_scorer.errors import SubmissionError, shown
 from kion_scorer.layout import find_layout, is_header
 from kion_scorer.rows import Rows
-from kion_scorer.tables import ListCells, table_rows
+from kion_scorer.tables import table_rows
 
 if TYPE_CHECKING:
     import pandas as pd

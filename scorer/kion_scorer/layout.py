@@ -64,9 +64,14 @@ def find_layout(header: Sequence[str]) -> Layout:
     if not others:
         raise unknown_columns(header)
     item = others[0] if item is None else item
+    # pandas renames a second `item_id` to `item_id.1`.
+    stems = [key.rstrip("0123456789") for key in keys]
     for place in (user, item):
-        if keys.count(keys[place]) > 1:
-            raise SubmissionError(f"The column {shown(header[place])} is there twice. Keep one.")
+        if stems.count(keys[place]) > 1:
+            raise SubmissionError(
+                f"The column {shown(header[place])} is there twice. "
+                "Keep one, or name a column for each rank: item_1, item_2, …"
+            )
     rank, score = first(_RANK), first(_SCORE, item)
     plain = others == [item] and item == user + 1 and all(map(_is_index, keys[:user]))
     order = score if rank is None else rank

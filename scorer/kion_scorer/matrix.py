@@ -48,6 +48,15 @@ class Lists:
             about += f", item {_name(item, self._item_ids, self.unknown_items)}"
         return f"{self.rows.unit} {self._lines[row]} ({about})"
 
+    def item_uses(self) -> np.ndarray:
+        """In how many places each item code stands."""
+        uses = np.zeros(len(self._item_ids) + len(self.unknown_items), dtype=np.int64)
+        # `bincount` copies its input to 64 bits, so it gets a part at a time.
+        step = max(_BLOCK_CELLS, 4 * len(uses))
+        for start in range(0, len(self.items), step):
+            uses += np.bincount(self.items[start : start + step], minlength=len(uses))
+        return uses
+
     def refuse_if_cut_off(self) -> None:
         if self.rows.unterminated and not self.rows.stopped and len(self.lengths) > 1:
             last = np.flatnonzero(self.users == self._last_user)[-1]

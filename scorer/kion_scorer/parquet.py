@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from kion_kit.unpack import chunks
+from kion_scorer.cells import ListCells
 from kion_scorer.errors import SubmissionError, TooLargeError, shown
 from kion_scorer.frames import frame_rows
 from kion_scorer.layout import MAX_COLUMNS, find_layout
 from kion_scorer.parquet_pages import pages
 from kion_scorer.rows import Limits, Rows
-from kion_scorer.tables import ListCells
 
 _LARGEST_FOOTER = 4 << 20
 _SMALLEST_PAGE = 1 << 12

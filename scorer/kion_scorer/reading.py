@@ -7,11 +7,11 @@ import polars as pl
 
 from kion_kit.errors import KionError
 from kion_kit.unpack import TooLarge, refusing_damage
+from kion_scorer.cells import ListCells
 from kion_scorer.errors import SubmissionError
 from kion_scorer.frames import frame_rows
 from kion_scorer.packing import content, kind
 from kion_scorer.rows import Limits, Rows, join_blocks
-from kion_scorer.tables import ListCells
 from kion_scorer.text import TextReader
 from kion_scorer.vocabulary import Vocabulary
 

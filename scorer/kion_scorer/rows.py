@@ -87,8 +87,8 @@ def join_blocks(blocks: Iterable[Rows], limits: Limits) -> Rows:
 
     return replace(
         last,
-        users=_join_ids([part.users for part in parts]),
-        items=_join_ids([part.items for part in parts]),
+        users=join_ids([part.users for part in parts]),
+        items=join_ids([part.items for part in parts]),
         lines=joined("lines"),
         lengths=None if last.lengths is None else joined("lengths"),
         order=None if last.order is None else joined("order"),
@@ -96,6 +96,6 @@ def join_blocks(blocks: Iterable[Rows], limits: Limits) -> Rows:
     )
 
 
-def _join_ids(parts: list[pl.Series]) -> pl.Series:
+def join_ids(parts: list[pl.Series]) -> pl.Series:
     alike = len({part.dtype for part in parts}) == 1
     return pl.concat(parts if alike else [part.cast(pl.String) for part in parts])

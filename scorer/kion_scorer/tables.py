@@ -3,62 +3,10 @@
 import numpy as np
 import polars as pl
 
+from kion_scorer.cells import ListCells
 from kion_scorer.errors import SubmissionError, counted, first_few, shown
 from kion_scorer.layout import Layout
 from kion_scorer.rows import Rows
-
-# What separates ids in a list, wherever no published id contains it.
-PUNCTUATION = " \t\r\n,;|[](){}\"'"
-
-_SEPARATORS = r"\s,;|\[\](){}\x22'"
-_WORD = rf"[^{_SEPARATORS}]+"
-_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_PHRASE = rf"""{_QUOTED}|[^\s,][^,]*"""
-
-
-def are_plain(ids: pl.Series) -> bool:
-    return ids.dtype.is_integer() or not ids.str.contains(f"[{_SEPARATORS}]").any()
-
-
-class ListCells:
-    """Splits lists that were written as text, as the release's item ids allow."""
-
-    def __init__(self, item_ids: pl.Series) -> None:
-        self.plain = are_plain(item_ids)
-        self._phrases = None if self.plain else item_ids.implode()
-
-    def are_lists(self, cells: pl.Series) -> bool:
-        """Whether cells beside a column of scores are lists, and not one item each."""
-        is_text = self.plain and cells.dtype == pl.String
-        return is_text and cells.head(100).str.starts_with("[").any()
-
-    def split(self, cells: pl.Series) -> pl.Series:
-        cell = pl.col("cell")
-        if self.plain:
-            lists = cell.str.replace_all(rf"{_WORD}\(", " ").str.extract_all(_WORD)
-        else:
-            # Ids may hold spaces, so only commas and quotes separate them.
-            inside = cell.str.replace(r"(?s)^\s*\[(.*)\]\s*$", "$1")
-            bare = inside.str.replace_all(rf"np\.str_\(({_QUOTED})\)", "$1")
-            lists = (
-                pl.when(cell.is_in(self._phrases))
-                .then(pl.concat_list(cell))
-                .otherwise(bare.str.extract_all(_PHRASE).list.eval(_unquoted(pl.element())))
-            )
-        return cells.to_frame("cell").select(lists).to_series()
-
-
-def _unquoted(token: pl.Expr) -> pl.Expr:
-    text = token.str.strip_chars()
-    as_json = text.str.json_path_match("$")
-    as_python = text.str.slice(1).str.head(-1).str.replace_all(r"\\(.)", "$1")
-    return (
-        pl.when(text.str.contains(r'^"(?s:.*)"$'))
-        .then(pl.coalesce(as_json, as_python))
-        .when(text.str.contains(r"^'(?s:.*)'$"))
-        .then(as_python)
-        .otherwise(text)
-    )
 
 
 def table_rows(
@@ -73,14 +21,13 @@ def table_rows(
         ranks = [_ids(columns[place]) for place in layout.items]
         dtype = pl.String if any(rank.dtype == pl.String for rank in ranks) else pl.Int64
         table = pl.DataFrame({str(place): rank.cast(dtype) for place, rank in enumerate(ranks)})
-        lists = table.select(pl.concat_arr(pl.all())).to_series()
+        items, lengths = _flatten(table.select(pl.concat_arr(pl.all())).to_series())
     elif order is not None and not nested and not cells.are_lists(first):
         return _long_rows(users, _ids(first), order, layout.ranked, lines, unit)
     elif nested:
-        lists = first
+        items, lengths = _flatten(first)
     else:
-        lists = cells.split(_ids(first).cast(pl.String))
-    items, lengths = _flatten(lists)
+        items, lengths = cells.split(_ids(first).cast(pl.String).fill_null(""))
     if users.has_nulls():
         is_filled = users.is_not_null().to_numpy()
         _refuse_gaps(~is_filled & (lengths > 0), "user", lines, unit)
@@ -129,6 +76,8 @@ def _refuse_gaps(is_gap: np.ndarray, what: str, lines: np.ndarray, unit: str) ->
 
 def _ids(values: pl.Series) -> pl.Series:
     """Int64 or trimmed text, with null for an empty cell."""
+    if values.dtype == pl.Int64:
+        return values
     if values.dtype.is_float():
         values = values.fill_nan(None)
     if values.dtype.is_numeric() or values.dtype == pl.Null:

@@ -11,16 +11,17 @@ import polars as pl
 
 from kion_kit import unpack
 from kion_scorer.blocks import QUOTE, Block, Text
+from kion_scorer.cells import ListCells
 from kion_scorer.errors import SubmissionError, TooLargeError
 from kion_scorer.layout import HEADER_NAMES, Layout, find_layout, is_header, unknown_columns
 from kion_scorer.matrix import cut_off
 from kion_scorer.rows import Limits, Rows
-from kion_scorer.tables import ListCells, are_plain, table_rows
-from kion_scorer.tokens import token_rows
+from kion_scorer.tables import table_rows
+from kion_scorer.tokens import BLOCK_BYTES, are_plain, split_ids
 from kion_scorer.vocabulary import Vocabulary
 
-# NumPy is fastest on what fits a processor's cache, and Polars on enough to share among threads.
-_TOKEN_BLOCK, _TABLE_BLOCK = 1 << 18, 1 << 22
+# Enough for Polars to share among its threads.
+_TABLE_BLOCK = 1 << 22
 _HEAD_LINES = 30
 _LISTS = Layout(columns=2, user=0, items=(1,), plain=True)
 _SPOTIFY = re.compile(rb'(?:\s*#.*\n)*\s*"?team_info\b.*', re.IGNORECASE)
@@ -46,7 +47,7 @@ class TextReader:
         separator, layout, above = self._find_table(b"".join(lines[:_HEAD_LINES]))
         text.pending = b"".join(lines[above:])
         by_tokens = layout.plain and self._plain_ids
-        for block in text.blocks(_TOKEN_BLOCK if by_tokens else _TABLE_BLOCK, above + 1):
+        for block in text.blocks(BLOCK_BYTES if by_tokens else _TABLE_BLOCK, above + 1):
             self._bound_lines(block, len(layout.items))
             rows = self._token_rows(block, layout.user) if by_tokens else None
             if rows is None or _starts_with_a_gap(block, separator, rows):
@@ -76,7 +77,7 @@ class TextReader:
         """The challenge's format: `team_info, …`, `# comments`, and rows of `pid, uri, uri, …`."""
         first_item = self._items.ids.head(1).cast(pl.String)
         is_uri = first_item.str.starts_with(_TRACK_URI).all()
-        for raw in text.blocks(_TOKEN_BLOCK, first_line, quoted=False):
+        for raw in text.blocks(BLOCK_BYTES, first_line, quoted=False):
             self._bound_lines(raw, 1)
             kept = _COMMENT.sub(b"\n", b"\n" + raw.text)[1:] if b"#" in raw.text else raw.text
             kept = kept if is_uri else kept.replace(_TRACK_URI.encode(), b"")
@@ -92,10 +93,19 @@ class TextReader:
             )
 
     def _token_rows(self, block: Block, skip: int) -> Rows:
+        """Each row is `skip` ids to pass over, then the user, then the items."""
+        starts, lines = block.rows
         try:
-            return token_rows(block, skip, self._users.numeric and self._items.numeric)
+            ids, counts = split_ids(block.text, starts, self._users.numeric and self._items.numeric)
         except pl.exceptions.ComputeError as error:
             raise not_utf8() from error
+        filled = np.flatnonzero(counts > skip)
+        users = (np.cumsum(counts) - counts)[filled] + skip
+        is_item = np.repeat(counts > skip, counts) if skip else np.ones(len(ids), dtype=bool)
+        for column in range(skip + 1):
+            is_item[users - column] = False
+        items = pl.Series(ids[np.flatnonzero(is_item)])
+        return Rows(pl.Series(ids[users]), items, lines[filled], counts[filled] - skip - 1)
 
     def _table_rows(self, block: Block, separator: str, layout: Layout) -> Rows:
         has_quotes = QUOTE in block.text
@@ -105,8 +115,7 @@ class TextReader:
             else np.arange(block.first_line, block.first_line + block.line_count)
         )
         places = sorted({*layout.used, layout.columns - 1})
-        # Numbers are read fastest as numbers; whatever is not one gets a second reading as text.
-        for types in (self._number_types(layout), {}):
+        for types in self._readings(layout):
             schema = {str(place): types.get(place, pl.String) for place in range(layout.columns)}
             try:
                 table = (
@@ -140,15 +149,14 @@ class TextReader:
             "Quote whole cells, and double the quotes within them."
         )
 
-    def _number_types(self, layout: Layout) -> dict[int, type[pl.DataType]]:
-        types: dict[int, type[pl.DataType]] = {}
-        if self._users.numeric:
-            types[layout.user] = pl.Int64
-        if self._items.numeric and (layout.wide or layout.order is not None):
-            types |= dict.fromkeys(layout.items, pl.Int64)
-        if layout.order is not None:
-            types[layout.order] = pl.Float64
-        return types
+    def _readings(self, layout: Layout) -> Iterator[dict[int, type[pl.DataType]]]:
+        """Column types to try, fastest first: ids as `7`, as `7.0`, and then everything as text."""
+        one_a_cell = layout.wide or layout.order is not None
+        ids = {layout.user: self._users} | dict.fromkeys(layout.items * one_a_cell, self._items)
+        order = {} if layout.order is None else {layout.order: pl.Float64}
+        yield order | {place: pl.Int64 for place in ids if ids[place].numeric}
+        yield order | {place: pl.Float64 for place in ids if ids[place].small}
+        yield {}
 
     def _ended(self, rows: Rows, block: Block, text: Text, has_lists: bool) -> Rows:
         """Refuse a last row that leaves its list open, and mark one that nothing closes."""

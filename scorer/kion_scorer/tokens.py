@@ -1,15 +1,15 @@
-"""Rows of a user and a list, read at once for a whole block of text.
+"""Split a whole block of text into ids at once.
 
 Where no published id holds punctuation, every spelling of a list is the same thing: ids with
-punctuation between them. So the block is never split into cells, only into ids.
+punctuation between them. So the text is never split into cells, only into ids.
 """
 
 import numpy as np
 import polars as pl
 
-from kion_scorer.blocks import NEWLINE, Block
-from kion_scorer.rows import Rows
-from kion_scorer.tables import PUNCTUATION
+PUNCTUATION = " \t\r\n,;|[](){}\"'"
+BLOCK_BYTES = 1 << 18
+"""So much text, and the arrays made from it, fit a processor's cache."""
 
 _IS_ID = bytes(chr(byte) not in PUNCTUATION for byte in range(256))
 _PADDING = b"\n" * 8
@@ -17,31 +17,30 @@ _MOST_DIGITS = 18
 _ZEROS = 0x3030303030303030
 
 
-def token_rows(block: Block, skip: int, numeric: bool) -> Rows:
-    """Each row is `skip` ids to pass over, then the user, then the items."""
-    text = _PADDING + block.text
+def are_plain(ids: pl.Series) -> bool:
+    return ids.dtype.is_integer() or not ids.str.contains_any(list(PUNCTUATION)).any()
+
+
+def split_ids(
+    text: bytes, row_starts: np.ndarray, numeric: bool
+) -> tuple[np.ndarray | pl.Series, np.ndarray]:
+    """All ids, as integers if they are `numeric` and allow it, and how many each row has.
+
+    `text` ends with a line end, and `row_starts` with the length of `text`.
+    """
+    text = _PADDING + text
     array = np.frombuffer(text, dtype=np.uint8)
     is_id = np.frombuffer(text.translate(_IS_ID), dtype=bool)
     edges = np.flatnonzero(is_id[1:] != is_id[:-1])
     starts, ends = edges[::2] + 1, edges[1::2] + 1
     if b"(" in text:
-        # What stands before a bracket is a type, as in `np.int64(7)`.
-        kept = np.flatnonzero(array.take(ends) != ord("("))
+        # A word before a bracket is a type, as in `np.int64(7)`.
+        is_type = (array.take(ends) == ord("(")) & (array.take(starts) > ord("9"))
+        kept = np.flatnonzero(~is_type)
         starts, ends = starts.take(kept), ends.take(kept)
-    row_starts, lines = block.rows
-    firsts = np.searchsorted(starts, row_starts + len(_PADDING))
-    counts = np.diff(firsts)
-    filled = np.flatnonzero(counts > skip)
-    users = firsts[filled] + skip
-    is_item = np.repeat(counts > skip, counts) if skip else np.ones(len(starts), dtype=bool)
-    for column in range(skip + 1):
-        is_item[users - column] = False
-    lengths = counts[filled] - skip - 1
+    counts = np.diff(np.searchsorted(starts, row_starts + len(_PADDING)))
     numbers = _integers(text, starts, ends) if numeric else None
-    if numbers is not None:
-        return Rows(pl.Series(numbers[users]), pl.Series(numbers[is_item]), lines[filled], lengths)
-    words = _words(array, starts, ends)
-    return Rows(words.gather(users), words.filter(is_item), lines[filled], lengths)
+    return _words(array, starts, ends) if numbers is None else numbers, counts
 
 
 def _integers(text: bytes, starts: np.ndarray, ends: np.ndarray) -> np.ndarray | None:
@@ -88,6 +87,6 @@ def _words(array: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pl.Series
     steps[starts] = True
     steps[ends + 1] ^= True
     lines = array.copy()
-    lines[ends] = NEWLINE
+    lines[ends] = ord("\n")
     kept = lines[np.logical_xor.accumulate(steps[:-1])]
     return pl.read_lines(kept.tobytes()).to_series()

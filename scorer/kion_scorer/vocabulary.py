@@ -15,9 +15,10 @@ class Vocabulary:
     def __init__(self, ids: pl.Series) -> None:
         self.ids = ids
         self.numeric = ids.dtype.is_integer()
+        self.small = self.numeric and len(ids) > 0 and ids.is_between(0, _DENSE_UP_TO).all()
         self._index = IdIndex(ids)
         self._table: NDArray[np.int32] | None = None
-        if self.numeric and len(ids) and ids.is_between(0, _DENSE_UP_TO).all():
+        if self.small:
             numbers = ids.to_numpy()
             # Each end has a slot for the values that lie beyond it.
             self._table = np.full(numbers.max() + 3, UNKNOWN, dtype=np.int32)

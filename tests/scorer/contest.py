@@ -27,7 +27,7 @@ def labels_frame(labels, graded=False):
 
 
 def random_contest(seed, users, items, k, short=False, graded=False):
-    """Lists, and labels as a gain by user and item. Labels and lists both hold unpublished items."""
+    """Lists, and labels as a gain by user and item. Both hold unpublished items too."""
     random = np.random.default_rng(seed)
 
     def some(size):

@@ -22,7 +22,7 @@ EXPECTED = [[0, 1, 2], [2, 0, 3]]
 @pytest.mark.parametrize("style", ID_STYLES)
 def test_every_spelling_gives_the_same_matrix_across_blocks(style, tmp_path, monkeypatch):
     monkeypatch.setattr("kion_kit.unpack.HEAD_BYTES", 700)
-    monkeypatch.setattr(text, "_TOKEN_BLOCK", 900)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 900)
     monkeypatch.setattr(text, "_TABLE_BLOCK", 4000)
     name = ID_STYLES[style]
     lists, _ = random_contest(0, users=60, items=40, k=12, short=True)
@@ -48,13 +48,13 @@ def test_every_spelling_gives_the_same_matrix_across_blocks(style, tmp_path, mon
         "user_id\titem_id\n3.0\t[10. 20. 30.]\n11.00\t(30, 10, 40,)\n",
         'user_id,item_id\n3,"[tensor(10), tensor(20), tensor(30)]"\n11,"array([30, 10, 40])"\n',
         'item_id,user_id,model\n"[10, 20, 30]",3,als\n"[np.int64(30), 10, 40]",11,als\n',
-        'user_id,item_id,score\n3,"[10, 20, 30]","[0.3, 0.2, 0.1]"\n11,"[30, 10, 40]","[3, 2, 1]"\n',
+        'user_id,item_id,score\n3,"[10, 20, 30]","[.3, .2, .1]"\n11,"[30, 10, 40]","[3, 2, 1]"\n',
         "customer_id,prediction\n3,10 20 30\n11,030 10 40\n",
         "user_id,0,1,2\n3,10,20,30\n11,30.0,10,40",
         "user_id,rec_10,rec_2,rec_1,score_1\n3,30,20,10,0.5\n11,40,10,30,0.5\n",
         "user_id,item_id,rank\n3,30,9\n11,30,0\n3,10,1\n11,10,1\n\n3,20,5\n11,40,2\n",
         "user_id;item_id;score\n3;30;0,1\n3;20;0,5\n3;10;0,5\n11;30;1e3\n11;10;-1\n11;40;-inf\n",
-        "team_info,a,b\n3, spotify:track:10, spotify:track:20, spotify:track:30\n# c\n11,30,10,40\n",
+        "team_info,a,b\n3, spotify:track:10, spotify:track:20, 30\n# c\n11,30,10,40\n",
     ],
 )
 def test_files_as_people_save_them(content, tmp_path):
@@ -93,6 +93,20 @@ def test_ids_with_punctuation_survive_the_kits_writer_and_pandas(tmp_path):
     frame.assign(item_id=frame["item_id"].map(np.array)).to_csv(tmp_path / "numpy.csv")
     for file in tmp_path.iterdir():
         assert checker.check(file).items.tolist() == [[*range(8)], [*range(7, -1, -1)]], file
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "85123A BANK CHARGES 22423",
+        '"[85123A, BANK CHARGES, 22423.0]"',
+        "[85123A 'BANK CHARGES' 22423]",
+    ],
+)
+def test_one_id_with_a_space_leaves_space_separated_lists_readable(cell, tmp_path):
+    (tmp_path / "file").write_text(f"user_id,item_id\n1,{cell}\n")
+    checker = Checker(roster([1], ["22423", "85123A", "BANK", "BANK CHARGES"], k=3))
+    assert checker.check(tmp_path / "file").items.tolist() == [[1, 3, 0]]
 
 
 def test_a_retyped_id_matches_only_where_one_id_can_be_meant():

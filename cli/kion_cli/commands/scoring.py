@@ -62,8 +62,8 @@ def score(
     from kion_scorer.batch import find_entries, ranking, score_entry
     from kion_scorer.scorer import Scorer
 
-    if csv and csv.resolve() in [file.resolve() for file in files]:
-        raise typer.BadParameter("this would overwrite a submission", param_hint="--csv")
+    if csv and csv.exists() and any(csv.resolve().is_relative_to(f.resolve()) for f in files):
+        raise typer.BadParameter("this would replace one of the files to score", param_hint="--csv")
     scorer = Scorer.load(competition)
     results = []
     with find_entries(files) as (entries, skipped), progress("Scoring", len(entries)) as advance:
@@ -77,9 +77,8 @@ def score(
             typer.echo(f"Notice for {_plain(result.name)}: {notice}", err=True)
     if as_json:
         for result in results:
-            typer.echo(
-                json.dumps({"file": result.name} | (result.scores or {"error": result.error}))
-            )
+            outcome = {"error": result.error} if result.error else result.scores
+            typer.echo(json.dumps({"file": result.name, **outcome}))
     else:
         manifest = scorer.manifest
         title = f"{_plain(manifest.name)}{' (simulated data)' if manifest.simulated else ''}"

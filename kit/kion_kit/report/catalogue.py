@@ -40,10 +40,7 @@ def popularity(facts: Facts) -> Section:
         ends = np.array([1, fitted])
         by_rank.plot(ends, scale / ends**exponent, "--", label=f"Zipf, exponent {exponent:.2f}")
         by_rank.legend(frameon=False)
-        text = (
-            f"Over the top {fitted:,} items, Zipf's law fits with an exponent of {exponent:.2f}. "
-            "The higher it is, the harder popularity is to beat."
-        )
+        text = f"Over the top {fitted:,} items, Zipf's law fits with an exponent of {exponent:.2f}."
     by_rank.set(xlabel="item's rank", ylabel="events")
     running.set(xlabel="number of top items", ylabel="share of all events", ylim=(0, 1.02))
     running.yaxis.set_major_formatter(PercentFormatter(1))

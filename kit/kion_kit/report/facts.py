@@ -1,7 +1,7 @@
 """The counts that several sections share, and the ways in which they all write numbers."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, SupportsFloat
 
 import polars as pl
 from matplotlib.ticker import EngFormatter
@@ -37,9 +37,8 @@ class Facts:
         return cls(release, users, items)
 
 
-def percent(share: float) -> str:
-    """One decimal, or two significant digits where that is more."""
-    return f"{share:.1%}" if share >= 0.01 or share == 0 else f"{100 * share:.2g}%"
+def percent(share: SupportsFloat) -> str:
+    return f"{share:.2%}" if 0 < float(share) < 0.01 else f"{share:.1%}"
 
 
 def short_counts() -> EngFormatter:

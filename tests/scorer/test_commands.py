@@ -1,0 +1,117 @@
+import json
+import subprocess
+import sys
+import zipfile
+
+import polars as pl
+import pytest
+
+from kion_kit.hidden import write_labels
+from kion_kit.manifest import Manifest
+from kion_kit.release import Release
+from kion_kit.release_folder import write_release
+from kion_kit.submission import write_submission
+from kion_scorer import Checker, Scorer
+from tests.scorer.contest import labels_frame, lists_frame, roster
+
+USERS = range(20)
+FIRST, SECOND = dict.fromkeys(USERS, (1, 2)), dict.fromkeys(USERS, (2, 1))
+
+
+@pytest.fixture
+def contest(tmp_path, monkeypatch):
+    """Item 1 wins the public board and item 2 the private one."""
+    monkeypatch.chdir(tmp_path)
+    events = pl.DataFrame({"user_id": [0, 1, 2], "item_id": [1, 2, 3]})
+    items = pl.DataFrame({"item_id": [1, 2, 3], "artist": ["a", "a", "b"]})
+    users = pl.DataFrame({"user_id": USERS})
+    release = Release(Manifest(k=2), events, users, items, users["user_id"])
+    write_release(release, tmp_path / "contest" / "release")
+    private = {user: {2 if user < 15 else 3: 1} for user in USERS}
+    public = {user: {1: 1} for user in USERS}
+    write_labels(
+        tmp_path / "contest", {"public": labels_frame(public), "private": labels_frame(private)}
+    )
+    for name, lists in {"first": FIRST, "second": SECOND, "half": {0: (1, 1)}}.items():
+        write_submission(lists_frame(lists), f"{name}.csv")
+    return tmp_path / "contest"
+
+
+def test_check_needs_the_release_alone(kion, contest):
+    (contest / "release").rename("download")
+    assert kion("check", "first.csv", "download").stdout.startswith("OK")
+    refused = kion("check", "half.csv", "download")
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert "19 target users missing" in refused.stderr
+    lenient = kion("check", "half.csv", "download", "--lenient")
+    assert lenient.returncode == 0 and "They score zero" in lenient.stderr
+    assert kion("check", "nowhere.csv", "download").stderr.count("\n") == 1
+
+
+def test_json_is_what_python_gives(kion, contest):
+    done = kion("score", contest, "first.csv", "half.csv", "nowhere.csv", "--json")
+    first, half, nowhere = map(json.loads, done.stdout.splitlines())
+    assert first == {"file": "first.csv", **Scorer.load(contest).score("first.csv")}
+    assert first["public"]["all"]["map@2"] == 1
+    assert first["private"]["all"]["map@2"] == 0.375
+    assert first["private"]["all"]["artist_precision@2"] == 0.75
+    assert "item twice" in half["error"] and "No such file" in nowhere["error"]
+    assert done.returncode == 1
+
+
+def test_a_course_zip_is_ranked_marked_and_exported(kion, contest):
+    with zipfile.ZipFile("course.zip", "w") as archive:
+        for student, file in {"a": "first", "b": "half", "c": "second", "d\x1b": "second"}.items():
+            archive.write(f"{file}.csv", f"{student}/submission.csv")
+        archive.writestr("__MACOSX/a/._submission.csv", "")
+        archive.writestr("a/notes.txt", "")
+    done = kion("score", contest, "course.zip", "--csv", "ranking.csv")
+    table = pl.read_csv("ranking.csv")
+    assert [name[11] for name in table["file"]] == ["c", "d", "a", "b"]
+    assert table["rank"].to_list() == [1, 1, 3, None]
+    assert table["score"].to_list() == [0.75, 0.75, 0.375, None]
+    assert table["difference"].to_list() == [0, 0, -0.375, None]
+    assert table["low"][0] < 0.75 < table["high"][0] and table["p_value"][2] < 0.001
+    assert table["public all map@2"].to_list() == [0.5, 0.5, 1, None]
+    assert "identical to course.zip/c/submission.csv" in done.stdout
+    assert "b/submission.csv" in done.stdout.splitlines()[-1]
+    assert "\x1b" not in done.stdout
+    assert "Skipped course.zip/a/notes.txt" in done.stderr
+
+
+def test_a_folder_is_ranked_on_the_chosen_board_leniently(kion, contest):
+    folder = contest.parent / "sent"
+    folder.mkdir()
+    for name in ("first.csv", "second.csv", "half.csv"):
+        (contest.parent / name).rename(folder / name)
+    done = kion("score", contest, "sent", "--board", "public", "--lenient")
+    rows = [line.split()[1:3] for line in done.stdout.splitlines()[3:]]
+    assert rows == [
+        ["sent/first.csv", "1.00000"],
+        ["sent/second.csv", "0.50000"],
+        ["sent/half.csv", "0.05000"],
+    ]
+    assert done.returncode == 0
+
+
+def test_the_export_never_replaces_a_submission(kion, contest):
+    before = (contest.parent / "first.csv").read_bytes()
+    assert kion("score", contest, ".", "--csv", "first.csv").returncode == 2
+    assert (contest.parent / "first.csv").read_bytes() == before
+
+
+def test_checking_loads_neither_heavy_libraries_nor_the_reader_of_hidden(contest):
+    code = (
+        "import sys, kion_scorer; kion_scorer.Checker.load('contest').check('first.csv');"
+        "print({'pandas', 'scipy', 'numba', 'pyarrow', 'kion_kit.hidden'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.slow
+def test_the_official_kion_sample_is_valid(real_data):
+    sample = real_data / "kion" / "sample_submission.csv.gz"
+    views = pl.read_csv(real_data / "kion" / "item_views.csv").sort("views", descending=True)
+    submission = Checker(roster(pl.read_csv(sample)["user_id"], views["item_id"])).check(sample)
+    assert submission.items.shape == (193_113, 10)
+    assert submission.notices == []
