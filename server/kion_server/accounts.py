@@ -20,6 +20,7 @@ from kion_server.throttle import Limit
 MIN_PASSWORD = 8
 MAX_PASSWORD = 256
 TRIES_PER_NAME = 10
+TRIES_PER_NAME_FROM_ANYWHERE = 100
 TRIES_PER_ADDRESS = 1500
 """Enough for each of a class of 150 behind one address to use all of their own tries."""
 
@@ -102,6 +103,7 @@ def join(
 def check_password(contest: Contest, name: str, password: str, address: str) -> Account:
     limits = (
         Limit("failed sign-ins", f"{address} {name_key(name)}", TRIES_PER_NAME),
+        Limit("failed sign-ins to this account", name_key(name), TRIES_PER_NAME_FROM_ANYWHERE),
         Limit("failed sign-ins from this address", address, TRIES_PER_ADDRESS),
     )
     _count_try(contest, *limits)
@@ -118,6 +120,16 @@ def check_password(contest: Contest, name: str, password: str, address: str) -> 
 def identify(contest: Contest, kind: Kind, secret: str) -> Account | None:
     with contest.database.read() as session:
         return credentials.holder(session, kind, secret, contest.now())
+
+
+def check_token(contest: Contest, token: str) -> Account:
+    """For signing in to the pages, which a token does only until its account has a password."""
+    account = identify(contest, Kind.TOKEN, token)
+    if account is None:
+        raise NotSignedIn("This token is unknown or revoked.")
+    if account.password_hash:
+        raise NotSignedIn("This account has a password. Sign in with it.")
+    return account
 
 
 def issue(contest: Contest, account: Account, kind: Kind, label: str = "") -> str:

@@ -13,8 +13,8 @@ from kion_kit.files import staged
 from kion_kit.progress import progress
 from kion_server.contest import IDENTITY_FILE, SQLITE_FILE, Contest
 from kion_server.database import Database
-from kion_server.durability import durable
 from kion_server.schema import Entry
+from kion_server.storage import durable, new_zip
 
 _DATABASE = f"server/{SQLITE_FILE}"
 
@@ -36,7 +36,7 @@ def back_up(contest: Contest, out: Path) -> None:
         paths = [*filter(Path.is_file, cut), contest.home / IDENTITY_FILE, *uploads]
         with (
             durable(out) as file,
-            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+            new_zip(file) as archive,
             progress("Backing up", len(paths)) as advance,
         ):
             archive.write(snapshot, _DATABASE)

@@ -20,10 +20,10 @@ from kion_scorer import Scorer
 from kion_scorer.evaluation import Evaluator
 from kion_server import rules
 from kion_server.database import Database
-from kion_server.durability import durable
 from kion_server.errors import Unavailable
 from kion_server.schema import Account, AuditEvent, ContestRow
 from kion_server.settings import ContestSettings
+from kion_server.storage import durable
 
 T = TypeVar("T")
 Clock = Callable[[], datetime]
@@ -60,7 +60,7 @@ class State:
     scoring: Scoring
     revealed_at: datetime | None
     _derived: dict[Hashable, Any] = field(default_factory=dict)
-    _deriving: threading.RLock = field(default_factory=threading.RLock)
+    _deriving: dict[Hashable, threading.Lock] = field(default_factory=dict)
 
     @classmethod
     def read(cls, session: Session) -> Self:
@@ -74,7 +74,7 @@ class State:
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
         """Build once for this version, however many requests ask at the same time."""
         if key not in self._derived:
-            with self._deriving:
+            with self._deriving.setdefault(key, threading.Lock()):
                 if key not in self._derived:
                     self._derived[key] = build()
         return self._derived[key]

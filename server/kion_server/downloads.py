@@ -1,7 +1,6 @@
 """The release's files, and the archive and data report that are made from them once."""
 
 import hashlib
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from kion_kit.files import staged
 from kion_kit.release import Release
 from kion_server.contest import Contest
 from kion_server.errors import NotFound
+from kion_server.storage import new_zip
 
 ARCHIVE = "release.zip"
 
@@ -46,7 +46,7 @@ def report(contest: Contest) -> Path:
 
 
 def _pack(contest: Contest, draft: Path) -> None:
-    with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with new_zip(draft) as archive:
         for name, path in files(contest).items():
             archive.write(path, name)
 

@@ -11,13 +11,13 @@ from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
 from kion_scorer.checking import Submission
-from kion_server import intake, rules, teams
+from kion_server import intake, results, rules, teams
 from kion_server.contest import Contest, State, contest_row
-from kion_server.durability import private_file, sync
 from kion_server.errors import Forbidden, NotFound, TooMany
 from kion_server.rules import Phase
 from kion_server.schema import Account, Entry, Team
 from kion_server.scoring import score_columns
+from kion_server.storage import private_file, sync
 from kion_server.text import MAX_NOTE, limited, one_line
 from kion_server.throttle import Limit
 
@@ -108,12 +108,16 @@ def submit(contest: Contest, account: Account, upload: Upload) -> tuple[Entry, b
             scorer = contest.scorer(contest.state().scoring)
             columns = score_columns(scorer, submission) | {"note": note}
             try:
-                return _record(contest, account, upload, submission, columns)
+                entry, is_new = _record(contest, account, upload, submission, columns)
+                break
             except _LabelsChanged:
                 continue
     finally:
         # A commit can succeed and still raise, so only the database knows if the file is needed.
         intake.discard_unless_recorded(contest, path.name)
+    if is_new and not entry.sandbox:
+        results.store_correction(contest, "server")
+    return entry, is_new
 
 
 class _LabelsChanged(Exception):

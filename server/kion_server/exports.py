@@ -29,7 +29,7 @@ def _query(contest: Contest, query: Select) -> pl.DataFrame:
 
 
 def board(contest: Contest, name: BoardName) -> pl.DataFrame:
-    rows = [row.model_dump() for row in boards.derive(contest, name)[0].rows]
+    rows = [row.model_dump() for row in boards.derive(contest, name).rows]
     return _frame(rows, list(rows[0] if rows else Row.model_fields))
 
 
@@ -92,7 +92,7 @@ def people(contest: Contest) -> pl.DataFrame:
     """A row for each person on the roster, joined or not, then for every other participant."""
     results: dict[int, dict[str, Any]] = {}
     for name in (BoardName.PUBLIC, BoardName.PRIVATE):
-        for row in boards.derive(contest, name)[0].rows:
+        for row in boards.derive(contest, name).rows:
             scores = {"entries": row.entries, f"{name}_rank": row.rank, f"{name}_score": row.score}
             results.setdefault(row.team_id, {}).update(scores)
     with contest.database.read() as session:

@@ -182,8 +182,9 @@ class Organiser:
     def recover(self) -> None:
         """Finish what a killed process left undone, and catch up with labels changed by hand."""
         intake.sweep(self.contest)
-        if self.contest.load_scorer().fingerprint != self.contest.state().scoring.fingerprint:
-            self.rescore()
+        with self.contest.lock("recovery"):
+            if self.contest.load_scorer().fingerprint != self.contest.state().scoring.fingerprint:
+                self.rescore()
         results.store_correction(self.contest, self.actor)
 
     def back_up(self, out: Path) -> None:

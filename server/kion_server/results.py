@@ -63,8 +63,7 @@ class _Statistics:
 def _standings(session: Session) -> tuple[Scoring, list[dict[str, Any]]]:
     """The final rows, short of their statistics."""
     scoring = State.read(session).scoring
-    entries = boards.counted(session, scoring, BoardName.PUBLIC)
-    public = {row.team_id: row.rank for row in boards.ranked(session, entries, entries)}
+    public = {row.team_id: row.rank for row in boards.best_rows(session, scoring, BoardName.PUBLIC)}
 
     def described(row: Row) -> dict[str, Any]:
         before = public[row.team_id]

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, DateTime, Dialect, Double, ForeignKey, Text, TypeDecorator
+from sqlalchemy import JSON, DateTime, Dialect, Double, ForeignKey, Index, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 MAX_ID = 2**31 - 1
@@ -105,8 +105,12 @@ class Entry(Base):
     """A scored upload. Scores are exact here and rounded on the way out."""
 
     __tablename__ = "entries"
+    # The public board is read from this index alone.
+    __table_args__ = (
+        Index("ix_entries_board", "team_id", "sandbox", "public_score", "void", "received_at"),
+    )
 
-    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"), index=True)
+    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"))
     sent_by: Mapped[str]
     received_at: Mapped[datetime]
     sandbox: Mapped[bool]

@@ -66,7 +66,8 @@ def rescore_all(
         score(entries)
     with contest.change() as session:
         score(waiting(session))
-        session.execute(update(Entry), [{"id": id_, **columns} for id_, columns in fresh.items()])
+        if fresh:
+            session.execute(update(Entry), [{"id": id_, **new} for id_, new in fresh.items()])
         row = contest_row(session)
         row.scoring = asdict(Scoring.of(scorer))
         row.note_correction(reason)

@@ -17,6 +17,7 @@ from uvicorn.supervisors import Multiprocess
 
 from kion_kit.errors import KionError
 from kion_server.contest import Contest
+from kion_server.organiser import Organiser
 from kion_server.web.app import create_app
 
 _WORKER_ARGUMENTS = "_KION_WORKER"
@@ -91,6 +92,8 @@ def serve(
         if workers == 1:
             uvicorn.Server(_config(_process_app(contest), **options)).run([listener])
         else:
+            # Here a failure is one message; in the workers it would be one for each restart.
+            Organiser(contest, "server").recover()
             os.environ[_WORKER_ARGUMENTS] = json.dumps([str(contest.folder), database_url])
             config = _config(f"{__name__}:worker_app", factory=True, workers=workers, **options)
             Multiprocess(config, sockets=[listener]).run()

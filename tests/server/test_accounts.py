@@ -30,6 +30,8 @@ def test_a_token_works_until_it_is_revoked_and_is_no_session(site):
     script = site.browser(sign_in(site.visitor, "участник").json()["token"])
     assert script.json("/api/team")["members"] == ["Участник"]
     assert site.browser(next(iter(browser.cookies.values()))).get("/api/team").status_code == 401
+    assert site.browser().fill("/signin", token=script.token).status_code == 401
+    assert script.fill("/account", do="token").status_code == 403
     token_id = re.search(r'name="token" value="(\d+)"', browser.get("/account").text)[1]
     assert site.join("other").fill("/account", do="revoke", token=token_id).status_code == 404
     browser.fill("/account", do="revoke", token=token_id)
@@ -85,6 +87,7 @@ def test_guessing_a_password_is_limited_in_every_replica(site, open_site):
     assert sign_in(site.visitor, "member").status_code == 201
 
 
+@pytest.mark.slow
 def test_a_class_behind_one_address_meets_no_limit(site, monkeypatch):
     monkeypatch.setattr(accounts, "_hash", lambda password: password)
     monkeypatch.setattr(accounts, "_matches", lambda typed, known: typed == known.password_hash)

@@ -46,7 +46,7 @@ def test_a_whole_contest_in_chromium(folder, open_site):
         member = open_page(timezone_id="Asia/Tokyo", viewport={"width": 360, "height": 740})
         member.clock.set_fixed_time(START)
         member.goto(invitation)
-        member.get_by_label("Your name").focus()
+        member.locator("[name=name]").focus()
         member.keyboard.type("участник")
         for text in (PASSWORD, "Красные"):
             member.keyboard.press("Tab")
@@ -88,7 +88,7 @@ def test_a_whole_contest_in_chromium(folder, open_site):
         member.get_by_text("Add a note").first.click()
         member.get_by_label("Note of entry 3").fill("the risky one")
         click(member, "Save note")
-        expect(member.locator("summary").first).to_have_text("the risky one")
+        expect(member.locator("summary", has_text="the risky one")).to_be_visible()
         site.enter(site.team("rival"), 0.9, 0.5)
 
         site.now = START + timedelta(days=3)

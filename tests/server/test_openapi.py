@@ -16,7 +16,6 @@ def test_schemathesis_finds_no_server_error_and_no_answer_off_the_schema(site, t
         "--header": f"Authorization: Bearer {team.token}",
         "--checks": "not_a_server_error,status_code_conformance,response_schema_conformance",
         "--max-examples": os.environ.get("KION_FUZZ_EXAMPLES", "10"),
-        "--phases": os.environ.get("KION_FUZZ_PHASES", "coverage,fuzzing"),
         "--seed": "0",
         "--suppress-health-check": "all",
     }

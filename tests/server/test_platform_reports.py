@@ -52,6 +52,7 @@ def test_one_team_can_be_given_more_attempts(site):
 
 
 def test_scoring_again_changes_no_count_id_or_time(site):
+    assert site.organiser.rescore() == 0
     team = site.team("red")
     site.enter(team, 0.5)
     before = team.json("/api/submissions"), team.left()
@@ -94,13 +95,13 @@ def test_no_hidden_score_or_reference_file_is_shown(site):
 
 def test_a_later_equal_score_does_not_take_first_place(site, monkeypatch):
     late, early = site.team("late"), site.team("early")
-    first = site.enter(early, 0.5)
+    site.enter(early, 0.5)
     header, *rows = site.file(0.5).splitlines(keepends=True)
     site.wait(seconds=1)
     late.upload(header + b"".join(reversed(rows)))
     site.enter(early, 0.5, variant=1)
     assert site.organiser.table("entries")["public_score"].n_unique() == 1
-    assert site.visitor.board("public", "team", "entry_id")[0] == ("early", first["id"])
+    assert site.visitor.board("public", "team", "entry_id")[0] == ("early", 1)
     # A lead that rounding hides is no lead.
     exact = entries.score_columns
 
@@ -110,7 +111,8 @@ def test_a_later_equal_score_does_not_take_first_place(site, monkeypatch):
 
     monkeypatch.setattr(entries, "score_columns", a_hair_better)
     site.enter(late, 0.5, variant=2)
-    assert site.visitor.board() == ["early", "late"]
+    site.enter(early, 0.5, variant=2)
+    assert site.visitor.board("public", "team", "entry_id") == [("early", 1), ("late", 2)]
 
 
 def test_changed_labels_leave_no_old_score_up(site, open_site):

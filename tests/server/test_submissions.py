@@ -1,4 +1,5 @@
 import gzip
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
@@ -6,6 +7,8 @@ import pytest
 
 from kion_kit.hidden import read_labels
 from kion_scorer import Scorer
+from kion_server import boards
+from kion_server.web import chart
 
 
 def test_a_fresh_split_takes_an_upload_and_shows_its_rounded_score(site, tmp_path):
@@ -79,6 +82,12 @@ def test_an_oversized_body_is_refused_with_or_without_a_length(site, chunked):
     assert site.visitor.post("/api/tokens", json={"name": "x" * 2_000_000}).status_code == 413
 
 
+def test_a_client_that_closes_its_connection_still_reads_an_early_refusal(site):
+    request = urllib.request.Request(f"{site.address}/api/submissions", data=b"0" * 20_000_000)
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+
+
 def test_the_last_byte_decides_lateness(site):
     site.set(deadline="2030-05-01 13:00Z")
     team = site.team("red")
@@ -136,6 +145,17 @@ def test_any_metric_can_lead_the_board(folder, database_url, open_site):
     hits = labels.filter(pl.col("item_id") == 0).height / labels["user_id"].n_unique()
     assert site.visitor.board("public", "score") == [(round(hits, 3),)]
     assert "Hit rate@10" in site.visitor.get("/leaderboard").text
+
+
+def test_the_chart_follows_the_leaders_and_the_record_of_all_teams(site, monkeypatch):
+    monkeypatch.setattr(chart, "LEADERS", 1)
+    red, blue = site.team("red"), site.team("blue")
+    site.enter(site.team("popular", baseline=True), 1)
+    for team, quality in ((red, 0.2), (blue, 0.5), (blue, 0.3), (red, 0.1), (red, 0.8)):
+        site.enter(team, quality)
+    drawn = chart.best_over_time(site.contest, boards.derive(site.contest, boards.BoardName.PUBLIC))
+    rises = [(line.label, line.path.count("V")) for line in drawn.lines]
+    assert rises == [("Best so far", 2), ("red", 1), ("popular", 0)]
 
 
 def test_the_board_is_searched_and_paged_and_keeps_the_own_row_in_view(site, monkeypatch):

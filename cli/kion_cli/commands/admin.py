@@ -1,6 +1,5 @@
 """`kion admin`: the organiser's actions, which also work while the server runs."""
 
-import getpass
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -33,10 +32,7 @@ TableName = Annotated[
     ),
 ]
 LOCAL_SITE = "http://127.0.0.1:8000"
-
-
-def _actor() -> str:
-    return f"kion admin ({getpass.getuser()})"
+ACTOR = "kion admin"
 
 
 @contextmanager
@@ -45,7 +41,7 @@ def _organiser(folder: Path, database_url: str | None) -> Iterator["Organiser"]:
     from kion_server.organiser import Organiser
 
     with closing(Contest(folder, database_url)) as contest:
-        yield Organiser(contest, _actor())
+        yield Organiser(contest, ACTOR)
 
 
 def _print_frame(frame: "pl.DataFrame") -> None:
@@ -295,5 +291,5 @@ def restore(
     """Restore a backup into a new folder, on SQLite or an empty PostgreSQL database."""
     from kion_server import organiser
 
-    organiser.restore(archive, out, database_url, _actor())
+    organiser.restore(archive, out, database_url, ACTOR)
     print(out)

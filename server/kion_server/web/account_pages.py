@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 from kion_kit.errors import KionError
 from kion_server import accounts, credentials, teams
 from kion_server.credentials import Kind
-from kion_server.errors import Forbidden, NotSignedIn
+from kion_server.errors import Forbidden
 from kion_server.web.rendering import page
 from kion_server.web.visit import Asked, Posted
 
@@ -35,12 +35,10 @@ def sign_in_page(visit: Asked) -> Response:
 def sign_in(visit: Posted) -> Response:
     with visit.showing_outcome():
         if token := visit.field("token").strip():
-            account = accounts.identify(visit.contest, Kind.TOKEN, token)
+            account = accounts.check_token(visit.contest, token)
         else:
             name, password = visit.field("name"), visit.field("password")
             account = accounts.check_password(visit.contest, name, password, visit.address)
-        if account is None:
-            raise NotSignedIn("This token is unknown or revoked.")
         return visit.start_session(account, "/submissions")
     return sign_in_page(visit)
 

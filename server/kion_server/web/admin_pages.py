@@ -116,7 +116,7 @@ async def act_on_file(visit: Asked) -> Response:
     megabytes = await run_in_threadpool(lambda: visit.state.settings.max_upload_mb)
     async with uploads.receive(visit, megabytes) as visit.form:
         visit.check_csrf(visit.field("csrf"))
-        return await uploads.in_scoring_slot(visit, lambda: _use_file(visit))
+        return await visit.in_slot("scoring", lambda: _use_file(visit))
 
 
 def _use_file(visit: Visit) -> Response:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from kion_kit.manifest import BOARDS
 from kion_scorer import SubmissionError
-from kion_server import accounts, boards, downloads, entries, intake, results, views
+from kion_server import accounts, boards, downloads, entries, intake, views
 from kion_server.boards import Board, BoardName
 from kion_server.credentials import Kind
 from kion_server.rules import Phase
@@ -91,7 +91,7 @@ def leaderboard(visit: Asked, board: BoardName = BoardName.PUBLIC) -> Response:
     packed = "gzip" in visit.request.headers.get("accept-encoding", "")
 
     def encoded() -> bytes:
-        body = boards.published(visit.contest, visit.state, board)[0].model_dump_json().encode()
+        body = boards.published(visit.contest, visit.state, board).model_dump_json().encode()
         return gzip.compress(body, 6, mtime=0) if packed else body
 
     headers = {"Vary": "Accept-Encoding"} | ({"Content-Encoding": "gzip"} if packed else {})
@@ -148,7 +148,6 @@ async def submit(visit: Asked, response: Response) -> EntryView:
     def score(upload: entries.Upload) -> EntryView:
         entry, is_new = entries.submit(contest, account, upload)
         response.status_code = 201 if is_new else 200
-        results.store_correction(contest, "server")
         return views.own_entry(contest, account, entry.id)
 
     account = await run_in_threadpool(visit.writer)
@@ -158,7 +157,7 @@ async def submit(visit: Asked, response: Response) -> EntryView:
             file, note = uploads.file_in(visit.form), visit.field("note")
             with intake.in_flight(contest) as receipt:
                 upload = entries.Upload(file.file, file.filename or "", note, receipt)
-                return await uploads.in_scoring_slot(visit, lambda: score(upload))
+                return await visit.in_slot("scoring", lambda: score(upload))
     except SubmissionError:
         await run_in_threadpool(entries.count_refusal, contest, account)
         raise
@@ -201,8 +200,8 @@ def data_files(visit: Asked) -> list[DataFile]:
 
 
 @members.get("/data/{name}", response_class=FileResponse, responses=_BYTES)
-def data_file(visit: Asked, name: str) -> Response:
+async def data_file(visit: Asked, name: str) -> Response:
     """One file of the release, or `release.zip` with all of them."""
-    visit.require_data_access()
-    path = downloads.file(visit.contest, name)
+    await run_in_threadpool(visit.require_data_access)
+    path = await visit.in_slot("preparing", lambda: downloads.file(visit.contest, name))
     return FileResponse(path, filename=name, media_type="application/octet-stream")

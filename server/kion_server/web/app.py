@@ -5,6 +5,7 @@ from importlib.metadata import version
 from anyio import CapacityLimiter
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp
 
 from kion_server.contest import Contest
 from kion_server.organiser import Organiser
@@ -13,12 +14,18 @@ from kion_server.web.failures import explain_failures
 from kion_server.web.middleware import Envelope
 
 MAX_FORM_BYTES = 1_000_000
-SCORING_SLOTS = 2
+SLOTS = {"scoring": 2, "preparing": 4}
+
+
+class _App(FastAPI):
+    def build_middleware_stack(self) -> ASGIApp:
+        # Outermost, so that it also covers what FastAPI's own layers answer.
+        return Envelope(super().build_middleware_stack())
 
 
 def create_app(contest: Contest) -> FastAPI:
     Organiser(contest, "server").recover()
-    app = FastAPI(
+    app = _App(
         title="kion-kit",
         version=version("kion-kit"),
         # The interactive docs load scripts from other hosts.
@@ -27,10 +34,9 @@ def create_app(contest: Contest) -> FastAPI:
         max_body_size=MAX_FORM_BYTES,
     )
     app.state.contest = contest
-    app.state.scoring_slots = CapacityLimiter(SCORING_SLOTS)
+    app.state.slots = {kind: CapacityLimiter(count) for kind, count in SLOTS.items()}
     for router in (api.anyone, api.members, pages.router, account_pages.router, admin_pages.router):
         app.include_router(router)
     app.mount("/static", StaticFiles(packages=[("kion_server.web", "static")]))
-    app.add_middleware(Envelope)
     explain_failures(app)
     return app

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from kion_server import rules
-from kion_server.boards import Board
+from kion_server import boards, rules
+from kion_server.boards import Board, BoardName
+from kion_server.contest import Contest
 from kion_server.rules import Scored
 
 LEADERS = 5
@@ -35,15 +36,18 @@ def _round_ticks(low: float, high: float) -> list[float]:
     return [step * n for n in range(math.floor(high / step) + 1, math.floor(low / step) - 1, -1)]
 
 
-def best_over_time(board: Board, history: list[Scored]) -> Chart | None:
+def best_over_time(contest: Contest, board: Board) -> Chart | None:
     """The leading teams, the best of all teams, and the best baseline as a level."""
-    if not history:
+    leaders = [row for row in board.rows if not row.baseline][:LEADERS]
+    if board.board is BoardName.PRIVATE or not leaders:
         return None
-    baselines = {row.team_id for row in board.rows if row.baseline}
-    series = [("Best so far", "best", [e for e in history if e.team_id not in baselines])]
-    for row in [row for row in board.rows if not row.baseline][:LEADERS]:
+    history = boards.history(contest, board, [row.team_id for row in leaders])
+    series = [("Best so far", "best", history)]
+    for row in leaders:
         series.append((row.team, f"s{row.rank}", [e for e in history if e.team_id == row.team_id]))
     steps = [(label, style, rules.records(entries)) for label, style, entries in series if entries]
+    if not steps:
+        return None
     start, last = min(e.received_at for e in history), max(e.received_at for e in history)
     # The margin lets the latest score show as a line.
     end = last + max((last - start) / 20, timedelta(seconds=1))

@@ -1,14 +1,16 @@
-"""What every response gets: protective headers, and one line in the log."""
+"""What every response gets: protective headers, a line in the log, and time to be read."""
 
 import logging
 import time
 from urllib.parse import quote
 
-from starlette.datastructures import MutableHeaders
+from anyio import move_on_after
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 log = logging.getLogger("kion.requests")
 
+LINGER_SECONDS = 10
 HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
@@ -26,7 +28,20 @@ class Envelope:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
         started = time.perf_counter()
+        closing = (
+            scope["http_version"] == "1.0"
+            or "close" in Headers(scope=scope).get("connection", "").lower()
+        )
+        unread = closing and scope["method"] == "POST"
+
+        async def receive_noted() -> Message:
+            nonlocal unread
+            message = await receive()
+            unread = unread and message.get("more_body", False)
+            return message
 
         async def send_enveloped(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -42,6 +57,14 @@ class Envelope:
                     message["status"],
                     1000 * (time.perf_counter() - started),
                 )
+            elif unread and not message.get("more_body"):
+                # Closing on a client that is still sending resets the connection, and it would
+                # never see why its upload was refused.
+                await send({**message, "more_body": True})
+                with move_on_after(LINGER_SECONDS):
+                    while unread:
+                        await receive_noted()
+                message = {"type": "http.response.body"}
             await send(message)
 
-        await self.app(scope, receive, send_enveloped)
+        return await self.app(scope, receive_noted, send_enveloped)

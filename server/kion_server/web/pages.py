@@ -4,6 +4,7 @@ import math
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, HTMLResponse
 
 from kion_server import boards, downloads, entries, views
@@ -34,10 +35,10 @@ def data(visit: Asked) -> Response:
 
 
 @router.get("/report")
-def report(visit: Asked) -> Response:
-    visit.require_data_access()
-    headers = {"Content-Security-Policy": _REPORT_POLICY}
-    return FileResponse(downloads.report(visit.contest), headers=headers)
+async def report(visit: Asked) -> Response:
+    await run_in_threadpool(visit.require_data_access)
+    path = await visit.in_slot("preparing", lambda: downloads.report(visit.contest))
+    return FileResponse(path, headers={"Content-Security-Policy": _REPORT_POLICY})
 
 
 @router.get("/submissions")
@@ -78,7 +79,7 @@ def leaderboard(
 
 def _board_page(visit: Visit, name: BoardName, query: str, number: int) -> Response:
     state = visit.state
-    board, history = boards.published(visit.contest, state, name)
+    board = boards.published(visit.contest, state, name)
     wanted = name_key(query)
     found = [row for row in board.rows if wanted in name_key(row.team)] if wanted else board.rows
     pages = max(1, math.ceil(len(found) / ROWS_PER_PAGE))
@@ -90,7 +91,7 @@ def _board_page(visit: Visit, name: BoardName, query: str, number: int) -> Respo
         board=board,
         rows=found[(number - 1) * ROWS_PER_PAGE : number * ROWS_PER_PAGE],
         own=next((row for row in board.rows if row.team_id == own_team), None),
-        chart=state.cached(("chart", name), lambda: best_over_time(board, history)),
+        chart=state.cached(("chart", name), lambda: best_over_time(visit.contest, board)),
         query=query,
         number=number,
         pages=pages,

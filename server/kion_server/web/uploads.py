@@ -1,10 +1,8 @@
 """Reading a multipart body: after authentication, under the size cap, and onto the disk."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TypeVar
 
-from anyio import to_thread
 from fastapi import Request
 from starlette.datastructures import FormData, UploadFile
 from starlette.types import Message
@@ -12,8 +10,6 @@ from starlette.types import Message
 from kion_kit.errors import KionError
 from kion_scorer import TooLargeError
 from kion_server.web.visit import Visit
-
-T = TypeVar("T")
 
 NO_FIXED_LIMIT = 2**62
 """For routes that read their body through `receive`, whose cap is a setting."""
@@ -47,8 +43,3 @@ def file_in(form: FormData) -> UploadFile:
     if not isinstance(file, UploadFile):
         raise KionError("No file was sent. It goes in the multipart field `file`.")
     return file
-
-
-async def in_scoring_slot(visit: Visit, work: Callable[[], T]) -> T:
-    """Only a few files are in memory at once; the rest wait on disk and hold no thread."""
-    return await to_thread.run_sync(work, limiter=visit.request.app.state.scoring_slots)

@@ -2,11 +2,12 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Literal, TypeVar
 
+from anyio import to_thread
 from fastapi import Depends, Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.datastructures import FormData
@@ -19,6 +20,8 @@ from kion_server.database import DatabaseFailure
 from kion_server.errors import Forbidden, NotSignedIn
 from kion_server.rules import Phase
 from kion_server.schema import Account
+
+T = TypeVar("T")
 
 
 class Visit:
@@ -119,6 +122,10 @@ class Visit:
         """The server's address as this visitor reaches it."""
         return f"{self.request.url.scheme}://{self.request.url.netloc}{self.root}"
 
+    async def in_slot(self, kind: Literal["scoring", "preparing"], work: Callable[[], T]) -> T:
+        """Slow work runs a few at a time. The rest wait, holding neither memory nor a thread."""
+        return await to_thread.run_sync(work, limiter=self.request.app.state.slots[kind])
+
     def field(self, name: str) -> str:
         value = self.form.get(name)
         return value if isinstance(value, str) else ""
@@ -152,6 +159,9 @@ async def _visit(request: Request) -> Visit:
 
 async def _posted(request: Request) -> Visit:
     visit = Visit(request)
+    if visit.token:
+        # Otherwise a leaked token could make others that outlive its revocation.
+        raise Forbidden("Forms take a browser session, not an API token.")
     visit.form = await request.form(max_files=0)
     visit.check_csrf(visit.field("csrf"))
     return visit

@@ -70,7 +70,8 @@ def upgrade() -> None:
     _table(
         "entries",
         _unique("stored_as"),
-        _reference("team_id", "teams", nullable=False),
+        _reference("team_id", "teams", nullable=False, index=False),
+        sa.Index("ix_entries_board", "team_id", "sandbox", "public_score", "void", "received_at"),
         sa.Column("predictions", sa.Text, nullable=False, index=True),
         sent_by=sa.Text,
         received_at=sa.DateTime,

@@ -1,6 +1,7 @@
-"""Files that outlast a power cut."""
+"""How the server writes files: private, and on the disk before anyone is told of them."""
 
 import os
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,13 @@ def private_file(path: Path) -> BinaryIO:
     """A new file that only its owner can read."""
     path.touch(mode=0o600, exist_ok=False)
     return path.open("wb")
+
+
+def new_zip(target: Path | BinaryIO) -> zipfile.ZipFile:
+    """Packed for speed; a file dated before 1980 is given that year."""
+    return zipfile.ZipFile(
+        target, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+    )
 
 
 def sync(path: Path) -> None:
