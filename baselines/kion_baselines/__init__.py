@@ -1,5 +1,6 @@
 """Recommenders for a kion-kit release, and the means to write and compare your own."""
 
+from kion_baselines.backtesting import backtest
 from kion_baselines.history import History
 from kion_baselines.model import DenseModel, Model, ModelConfig
 from kion_baselines.prediction import recommend
@@ -13,6 +14,7 @@ __all__ = [
     "Model",
     "ModelConfig",
     "SparseScores",
+    "backtest",
     "create",
     "recommend",
 ]

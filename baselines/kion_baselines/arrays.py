@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,6 +33,10 @@ class Pairs:
         real = items != NO_ITEM
         return cls(offsets(real.sum(axis=1)), items[real])
 
+    @classmethod
+    def none(cls, rows: int) -> "Pairs":
+        return cls(np.zeros(rows + 1, np.int64), np.empty(0, np.int32))
+
     @cached_property
     def lengths(self) -> Offsets:
         return np.diff(self.starts)
@@ -43,3 +48,28 @@ class Pairs:
 
     def where(self, keep: Mask) -> "Pairs":
         return Pairs(offsets(keep)[self.starts], self.items[keep])
+
+    def totals(self, values: np.ndarray) -> NDArray[np.float64]:
+        """Each row's sum of one value per pair."""
+        return np.bincount(self.rows, values, len(self.lengths))
+
+    def standardised(self, values: Floats) -> Floats:
+        """One value per pair, moved to mean 0 and deviation 1 within each row."""
+        return _standardised(self.starts, values)
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _standardised(starts: Offsets, values: Floats) -> Floats:
+    result = np.empty(len(values), np.float32)
+    for row in range(len(starts) - 1):
+        part, out = values[starts[row] : starts[row + 1]], result[starts[row] : starts[row + 1]]
+        total = squares = 0.0
+        for value in part:
+            total += value
+        mean = total / max(len(part), 1)
+        for value in part:
+            squares += (value - mean) ** 2
+        scale = 1 / (np.sqrt(squares / max(len(part), 1)) + 1e-30)
+        for place in range(len(part)):
+            out[place] = (part[place] - mean) * scale
+    return result

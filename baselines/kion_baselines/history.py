@@ -177,6 +177,10 @@ class History:
         events = np.arange(starts[-1]) + np.repeat(self.starts[users + 1] - starts[1:], lengths)
         return Pairs(starts, self.items[events]), events
 
+    def barred(self, users: Codes, repeats: bool) -> Pairs:
+        """The items not to recommend to these users: those they have seen, unless `repeats`."""
+        return Pairs.none(len(users)) if repeats else self.events_of(users)[0]
+
     def profile(self, users: Codes, last: int | None, fade: float = 1) -> sparse.csr_array:
         """Users × items, each row summing to 1: each event counts `fade` times the next one."""
         pairs, events = self.events_of(users, last)

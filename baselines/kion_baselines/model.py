@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import ConfigDict, Field, ValidationError
 
-from kion_baselines.arrays import Codes, Pairs
+from kion_baselines.arrays import Codes
 from kion_baselines.history import History
 from kion_baselines.scores import DenseScores, Scores
 from kion_kit.errors import KionError
@@ -35,7 +35,7 @@ class Model(ABC):
     Config: ClassVar[type[ModelConfig]] = ModelConfig
     textbook: ClassVar[dict[str, Any]] = {}
     """The parameters that switch off time-awareness and give the model as published."""
-    predicts_ratings: ClassVar[bool] = False
+    predicts_ratings = False
     """Whether scores are on the scale of the log's ratings, so that they have an RMSE."""
 
     def __init__(self, **parameters: Any) -> None:
@@ -54,10 +54,9 @@ class Model(ABC):
     def score(self, history: History, users: Codes) -> Scores:
         """Score every item for these users of the history that it was fitted on, cold ones too."""
 
-    def barred(self, history: History, users: Codes) -> Pairs:
-        """The items not to recommend to these users."""
-        repeats = history.repeats if self.config.repeats is None else self.config.repeats
-        return history.events_of(users, last=0 if repeats else None)[0]
+    def repeats(self, history: History) -> bool:
+        """Whether a user may be given items that they have seen."""
+        return history.repeats if self.config.repeats is None else self.config.repeats
 
 
 class DenseModel(Model):

@@ -2,11 +2,14 @@
 
 import difflib
 import importlib
-import runpy
+import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+from kion_baselines.cache import digest
 from kion_baselines.model import Model
+from kion_baselines.workers import FILE_MODULES
 from kion_kit.errors import KionError
 
 RECIPES = Path(__file__).parent / "recipes"
@@ -27,6 +30,7 @@ MODELS = {
     "caser": "caser:Caser",
     "lightgcn": "lightgcn:LightGCN",
     "mf": "mf:MF",
+    "neural-mf": "neural_mf:NeuralMF",
     "vae": "vae:VAE",
 }
 
@@ -56,16 +60,32 @@ def create(model: str | Model, **parameters: Any) -> Model:
     if isinstance(model, Model):
         return type(model)(**{**dict(model.config), **parameters})
     if model.endswith(".toml") or model in recipe_names():
+        from kion_baselines.blend.pipeline import Blend
         from kion_baselines.blend.recipe import read_recipe
 
         path = Path(model) if model.endswith(".toml") else RECIPES / f"{model}.toml"
-        return read_recipe(path, parameters)
+        return Blend(**read_recipe(path, parameters))
     return model_class(model)(**parameters)
+
+
+def _import_file(path: Path) -> ModuleType:
+    name = f"{FILE_MODULES}{digest(str(path), path.read_bytes())}"
+    if name not in sys.modules:
+        sys.path.append(str(path.parent))  # For the modules beside it.
+        module = ModuleType(name)
+        module.__file__ = str(path)
+        sys.modules[name] = module
+        try:
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
 
 
 def _load(place: str) -> dict[str, Any]:
     if place.endswith(".py"):
-        return runpy.run_path(place)
+        return vars(_import_file(Path(place).resolve()))
     try:
         return vars(importlib.import_module(place))
     except ModuleNotFoundError as error:

@@ -1,7 +1,7 @@
 """A block of users' scores for every item, held in the form that is cheapest to rank."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -123,6 +123,23 @@ class DenseScores(Scores):
                     f"with no NaN. It gave shape {tile.shape} with {np.isnan(tile).sum()} NaN."
                 )
             yield np.arange(start, start + len(users)), tile
+
+
+@dataclass(frozen=True)
+class MeanScores(Scores):
+    """The mean of several models' scores, ranked among some candidates that exclude `seen`."""
+
+    members: Sequence[Scores]
+    candidates: Pairs
+    n_items: int
+
+    def top(self, k: int, seen: Pairs) -> tuple[Codes, Floats]:
+        means = self.at(self.candidates)
+        below = np.full(self.n_items, means.min(initial=0) - 1, np.float32)
+        return SparseScores.listed(self.candidates, means - below[0], below).top(k, seen)
+
+    def at(self, pairs: Pairs) -> Floats:
+        return np.mean([member.at(pairs) for member in self.members], axis=0)
 
 
 def _plain(array: np.ndarray) -> Floats:

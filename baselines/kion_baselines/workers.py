@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,6 +18,9 @@ from kion_kit.errors import KionError, import_extra
 Shared = TypeVar("Shared")
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+FILE_MODULES = "model_file_"
+"""How the names of modules loaded from users' files begin. Workers get those by value."""
 
 _ray: ContextVar[ModuleType | None] = ContextVar("ray", default=None)
 
@@ -52,6 +56,8 @@ def spread(
     by side if `threads`, and otherwise in turn, for work that has threads of its own.
     """
     if (ray := _ray.get()) is not None:
+        for name in [name for name in sys.modules if name.startswith(FILE_MODULES)]:
+            ray.cloudpickle.register_pickle_by_value(sys.modules[name])
         remote, stored = ray.remote(work), ray.put(shared)
         for pending in [remote.remote(stored, job) for job in jobs]:
             try:

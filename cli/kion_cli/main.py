@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from kion_cli.commands import admin, participate, report, scoring, serve, split
+from kion_cli.commands import admin, baselines, participate, report, scoring, serve, split
 from kion_kit.errors import KionError
 
 app = typer.Typer(
@@ -24,6 +24,9 @@ app.command()(participate.leaderboard)
 app.command()(scoring.check)
 app.command()(scoring.score)
 app.command()(report.report)
+app.command()(baselines.baseline)
+app.command()(baselines.backtest)
+app.command()(baselines.models)
 
 
 def run() -> None:

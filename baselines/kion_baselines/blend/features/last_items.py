@@ -1,0 +1,60 @@
+"""A user's last five items, one by one."""
+
+import numpy as np
+from scipy import sparse
+
+from kion_baselines.arrays import Codes, Pairs, offsets
+from kion_baselines.blend.features.group import Columns, FeatureGroup, of_last_event
+from kion_baselines.blend.features.side_tables import overlap, unit_rows
+from kion_baselines.history import History
+from kion_baselines.models.covisit import Covisit
+from kion_baselines.scores import SparseScores
+
+_BACK = range(1, 6)
+
+
+class LastItems(FeatureGroup):
+    """The popularity of each, and its likeness to the candidate by genre and by co-occurrence."""
+
+    def prepare(self, history: History) -> None:
+        covisit = Covisit(span=5, momentum=0)
+        covisit.fit(history)
+        self.together = covisit.table
+        genres = history.item_attributes.tags.get("genres")
+        self.genres = None if genres is None else unit_rows(genres)
+
+    def of_users(self, history: History) -> Columns:
+        popularity = history.trend[history.items]
+        for back in _BACK:
+            yield f"last_{back}_trend", of_last_event(history, popularity, back)
+
+    def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
+        for back in _BACK:
+            has_one = history.lengths[users] >= back
+            items = history.items[history.starts[users[has_one] + 1] - back]
+            parts = (np.ones(len(items), np.float32), items, offsets(has_one).astype(np.int32))
+            profile = sparse.csr_array(parts, shape=(len(users), history.n_items))
+            yield f"last_{back}_together", SparseScores(profile, self.together).at(pairs)
+            if self.genres is not None:
+                yield f"last_{back}_genres", overlap(profile, self.genres, pairs)
+
+
+class ItemIds(FeatureGroup):
+    """Which items they and the candidate are: each one's place in the order of first events.
+
+    Unlike a code, that number stays the same from one window to the next.
+    """
+
+    def prepare(self, history: History) -> None:
+        first_age = np.zeros(history.n_items, np.float32)
+        np.maximum.at(first_age, history.items, history.ages)
+        by_id = history.item_ids.ids.rank("ordinal").to_numpy()
+        self.numbers = np.argsort(np.lexsort((by_id, -first_age)))
+
+    def of_items(self, history: History) -> Columns:
+        yield "item_number", self.numbers
+
+    def of_users(self, history: History) -> Columns:
+        numbers = self.numbers[history.items]
+        for back in _BACK:
+            yield f"last_{back}_number", of_last_event(history, numbers, back)

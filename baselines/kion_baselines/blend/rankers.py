@@ -1,0 +1,128 @@
+"""The second stage: CatBoost and LightGBM, each as a ranker or a classifier."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kion_baselines.arrays import Floats, Pairs
+from kion_baselines.blend.recipe import RankerConfig
+from kion_baselines.libraries import import_compiled
+from kion_baselines.workers import cores
+from kion_kit.errors import KionError
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Candidates with a row of `values` for each feature. Every user has a hit among them."""
+
+    pairs: Pairs
+    values: Floats
+    gains: Floats
+
+    @property
+    def hits(self) -> Floats:
+        return (self.gains > 0).astype(np.float32)
+
+    def weights(self, objective: str) -> Floats:
+        """As in MAP, a hit counts for less when its user has many labels."""
+        weights = self.pairs.totals(self.gains)
+        if objective == "classify":
+            weights /= self.pairs.totals(self.hits)
+        return (weights / weights.mean()).astype(np.float32)[self.pairs.rows]
+
+
+class Ranker(ABC):
+    def __init__(self, config: RankerConfig, seed: int) -> None:
+        self.config, self.seed = config, seed
+        self.overrides: dict[str, Any] = config.model_extra or {}
+
+    @abstractmethod
+    def fit(self, examples: Examples) -> None: ...
+
+    @abstractmethod
+    def predict(self, values: Floats) -> np.ndarray:
+        """On one thread, since blocks of users are already ranked side by side."""
+
+    @abstractmethod
+    def importance(self) -> np.ndarray: ...
+
+
+class CatBoost(Ranker):
+    """YetiRank, or log loss."""
+
+    def fit(self, examples: Examples) -> None:
+        catboost = import_compiled("catboost")
+        ranks = self.config.objective == "rank"
+        parameters = {
+            "loss_function": "YetiRank:permutations=1" if ranks else "Logloss",
+            "iterations": self.config.trees,
+            "learning_rate": 0.1,
+            "depth": 5,
+            "border_count": 32,
+            "random_seed": self.seed,
+            "thread_count": cores(),
+            "logging_level": "Silent",
+            "allow_writing_files": False,
+        }
+        pool = catboost.Pool(
+            examples.values.T,
+            examples.hits,
+            group_id=examples.pairs.rows,
+            group_weight=examples.weights(self.config.objective),
+        )
+        try:
+            self.model = catboost.CatBoost(parameters | self.overrides).fit(pool)
+        except catboost.CatBoostError as error:
+            raise KionError(f"CatBoost: {error}") from error
+
+    def predict(self, values: Floats) -> np.ndarray:
+        return self.model.predict(values.T, thread_count=1)
+
+    def importance(self) -> np.ndarray:
+        return self.model.get_feature_importance(type="PredictionValuesChange")
+
+
+class LightGBM(Ranker):
+    """LambdaRank, or log loss."""
+
+    def fit(self, examples: Examples) -> None:
+        lightgbm = import_compiled("lightgbm")
+        parameters = {
+            "objective": "lambdarank" if self.config.objective == "rank" else "binary",
+            "learning_rate": 0.06,
+            "num_leaves": 15,
+            "min_data_in_leaf": int(np.clip(len(examples.gains) // 500, 5, 200)),
+            "feature_fraction": 0.4,
+            "lambda_l2": 10,
+            "max_bin": 63,
+            "seed": self.seed,
+            "num_threads": cores(),
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbosity": -1,
+        }
+        data = lightgbm.Dataset(
+            examples.values.T,
+            examples.hits,
+            group=examples.pairs.lengths,
+            weight=examples.weights(self.config.objective),
+        )
+        try:
+            self.model = lightgbm.train(parameters | self.overrides, data, self.config.trees)
+        except lightgbm.basic.LightGBMError as error:
+            raise KionError(f"LightGBM: {error}") from error
+
+    def predict(self, values: Floats) -> np.ndarray:
+        return self.model.predict(values.T, raw_score=True, num_threads=1)
+
+    def importance(self) -> np.ndarray:
+        return self.model.feature_importance("gain")
+
+
+def create_ranker(name: str, config: RankerConfig, seed: int) -> Ranker:
+    libraries: dict[str, type[Ranker]] = {"catboost": CatBoost, "lightgbm": LightGBM}
+    if (library := config.library or name) not in libraries:
+        raise KionError(f'[rankers.{name}] needs library = "catboost" or "lightgbm".')
+    return libraries[library](config, seed)

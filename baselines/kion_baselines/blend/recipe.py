@@ -1,0 +1,82 @@
+"""A recipe: the TOML file that names a blend's sources, features and rankers."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from kion_baselines.blend.features import GROUPS
+from kion_baselines.model import Model, ModelConfig
+from kion_kit.errors import KionError
+from kion_kit.manifest import Settings
+
+
+class SourceConfig(Settings):
+    """A `[sources.NAME]` table. Any other key is a parameter of the model."""
+
+    model_config = ConfigDict(extra="allow", arbitrary_types_allowed=True)
+
+    model: str | Model | None = None
+    """A model's name, import path or instance; by default NAME."""
+    depth: int = Field(default=0, ge=0, le=2000)
+    """How many candidates it proposes, and at least k. At 0 it only scores the others'."""
+    when: Literal["always", "repeats"] = "always"
+    """`repeats` leaves it out of logs whose users do not come back to items."""
+
+
+class RankerConfig(Settings):
+    """A `[rankers.NAME]` table. Any other key goes to the library as it is."""
+
+    model_config = ConfigDict(extra="allow")
+
+    library: Literal["catboost", "lightgbm"] | None = None
+    """By default NAME."""
+    objective: Literal["rank", "classify"] = "rank"
+    trees: int = Field(default=150, ge=1)
+    weight: float = Field(default=1, gt=0)
+    """Its say among the rankers."""
+
+
+def _known_group(name: str) -> str:
+    if name not in GROUPS:
+        raise ValueError(f"there are no features called {name!r}, only {', '.join(GROUPS)}")
+    return name
+
+
+class Recipe(ModelConfig):
+    description: str = ""
+    """One line for `kion models`."""
+    sources: dict[str, SourceConfig] = Field(min_length=1)
+    """The models that propose and score candidates."""
+    features: list[Annotated[str, AfterValidator(_known_group)]] = []
+    """Groups of features, besides the sources' scores."""
+    rankers: dict[str, RankerConfig] = {}
+    """The first scores every candidate and the others its best. With none, sources are averaged."""
+    label_windows: int = Field(default=16, ge=1)
+    """The most past windows to take labels from."""
+    label_users: int = Field(default=24_000, ge=1)
+    """The most users to take labels from, over all those windows."""
+    label_events: int = Field(default=12_000_000, ge=1)
+    """Sources are refitted for each window, so windows past two stop at this many events in all."""
+
+
+def read_recipe(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
+    """A recipe's fields, with `parameters` such as `sources.popular.depth` set over them."""
+    try:
+        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise KionError(f"{path} is not valid TOML: {error}") from error
+    sources = fields.get("sources")
+    for source in sources.values() if isinstance(sources, dict) else ():
+        if isinstance(source, dict) and ".py:" in str(source.get("model")):
+            source["model"] = str(path.parent / source["model"])
+    for dotted, value in parameters.items():
+        *tables, key = dotted.split(".")
+        table = fields
+        for name in tables:
+            table = table.setdefault(name, {})
+            if not isinstance(table, dict):
+                raise KionError(f"{dotted}: {name} is not a table of the recipe.")
+        table[key] = value
+    return fields

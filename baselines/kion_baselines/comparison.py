@@ -1,0 +1,135 @@
+"""A backtest's results, as tables that compare its models."""
+
+from dataclasses import asdict, dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from kion_kit.manifest import Manifest
+from kion_scorer.evaluation import Groups
+from kion_scorer.significance import paired
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One model on one fold."""
+
+    model: str
+    fold: int
+    scores: dict[str, Groups]
+    """For the `next` window and, where there is one, the one `after`."""
+    per_user: pl.DataFrame
+    by_depth: pl.DataFrame | None
+    fit_seconds: float
+    predict_seconds: float
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """Every figure is a mean over the folds that have it."""
+
+    manifest: Manifest
+    trials: list[Trial]
+
+    def records(self) -> list[dict[str, Any]]:
+        """One for each model, the best first, with every metric by horizon and group of users."""
+        lead = self.manifest.metric_label
+        by_model: dict[str, list[Trial]] = {}
+        for trial in self.trials:
+            by_model.setdefault(trial.model, []).append(trial)
+        means = {
+            name: _mean([_scores(trial) for trial in trials]) for name, trials in by_model.items()
+        }
+        names = sorted(means, key=lambda name: -means[name]["next"]["all"][lead])
+        yardstick = means[self.trials[0].model]["next"]["all"][lead]
+        best = _pooled(by_model[names[0]], lead)
+        return [
+            {
+                "model": name,
+                "simulated": self.manifest.simulated,
+                **means[name],
+                "over_plain_popular": means[name]["next"]["all"][lead] / yardstick
+                if yardstick
+                else None,
+                "from_best": asdict(paired(_pooled(by_model[name], lead), best)),
+                "folds": [trial.scores["next"]["all"][lead] for trial in by_model[name]],
+                "fit_seconds": fmean(trial.fit_seconds for trial in by_model[name]),
+                "predict_seconds": fmean(trial.predict_seconds for trial in by_model[name]),
+            }
+            for name in names
+        ]
+
+    def table(self) -> pl.DataFrame:
+        """The leading metric by horizon and group, with the paired test against the best."""
+        lead = self.manifest.metric_label
+        rows = [
+            {
+                "model": record["model"],
+                **{
+                    horizon if group == "all" else f"{horizon} {group}": groups[group][lead]
+                    for horizon in ("next", "after")
+                    if (groups := record.get(horizon))
+                    for group in groups
+                },
+                "× popular": record["over_plain_popular"],
+                "p vs best": record["from_best"]["p_value"] if place else None,
+                "fit s": record["fit_seconds"],
+                "predict s": record["predict_seconds"],
+            }
+            for place, record in enumerate(self.records())
+        ]
+        return _without_empty_columns(rows)
+
+    def metrics(self, group: str = "all") -> pl.DataFrame:
+        """Every metric for one group of the next window's users."""
+        return _without_empty_columns(
+            [{"model": each["model"], **each["next"][group]} for each in self.records()]
+        )
+
+    def by_depth(self) -> pl.DataFrame:
+        """Every metric at each of the backtest's `depths`, in the next window."""
+        tables = [
+            trial.by_depth.select(pl.lit(trial.model).alias("model"), pl.all())
+            for trial in self.trials
+            if trial.by_depth is not None
+        ]
+        if not tables:
+            return pl.DataFrame()
+        return pl.concat(tables).group_by("model", "depth", maintain_order=True).mean()
+
+
+def _scores(trial: Trial) -> dict[str, Groups]:
+    """Where users have titles, as playlists do, they form more groups."""
+    titled, hot = pl.col("titled"), pl.col("hot")
+    if not trial.per_user["titled"].any():
+        return trial.scores
+    members = {"titled": titled & hot, "untitled": ~titled & hot, "title only": titled & ~hot}
+    groups = {
+        name: trial.per_user.filter(rule).drop("hot", "titled").mean().row(0, named=True)
+        for name, rule in members.items()
+    }
+    return trial.scores | {"next": trial.scores["next"] | groups}
+
+
+def _mean(trees: list[Any]) -> Any:
+    """The mean of the numbers at each place in nested dictionaries."""
+    present = [tree for tree in trees if tree is not None]
+    if present and isinstance(present[0], dict):
+        keys = dict.fromkeys(key for tree in present for key in tree)
+        return {key: _mean([tree.get(key) for tree in present]) for key in keys}
+    return fmean(present) if present else None
+
+
+def _pooled(trials: list[Trial], metric: str) -> np.ndarray:
+    """Users of all folds in one sample, scaled so that its mean is the mean of the folds."""
+    usual = fmean(trial.per_user.height for trial in trials)
+    return np.concatenate(
+        [trial.per_user[metric].to_numpy() * usual / trial.per_user.height for trial in trials]
+    )
+
+
+def _without_empty_columns(rows: list[dict[str, Any]]) -> pl.DataFrame:
+    table = pl.DataFrame(rows, infer_schema_length=None)
+    return table.select(column.name for column in table if column.count())

@@ -1,0 +1,34 @@
+"""A backtest in a terminal."""
+
+import polars as pl
+
+from kion_baselines.comparison import Backtest
+from kion_cli.board_table import print_table
+
+
+def _cell(column: str, value: object) -> object:
+    if not isinstance(value, float):
+        return value
+    if column.startswith("p "):
+        return "<0.001" if value < 0.001 else f"{value:.3f}"
+    return f"{value:.2f}" if column.endswith((" s", "popular")) else f"{value:.4f}"
+
+
+def _print(title: str, table: pl.DataFrame) -> None:
+    print(f"{title}\n")
+    rows = ([_cell(*cell) for cell in row.items()] for row in table.iter_rows(named=True))
+    print_table(table.columns, rows, right=table.columns[1:])
+
+
+def print_backtest(result: Backtest) -> None:
+    manifest = result.manifest
+    folds = len({trial.fold for trial in result.trials})
+    kind = "holdouts" if manifest.holdout else f"windows of {manifest.window}"
+    simulated = ", on simulated data" * manifest.simulated
+    _print(f"{manifest.metric_label}, mean of {folds} {kind}{simulated}", result.table())
+    if manifest.holdout:
+        for group in result.records()[0]["next"]:
+            if group not in ("hot", "cold") and (table := result.metrics(group)).width > 1:
+                _print(f"\nUsers: {group}", table)
+    if not (depths := result.by_depth()).is_empty():
+        _print("\nBy depth", depths)

@@ -1,0 +1,139 @@
+"""`kion baseline`, `kion backtest` and `kion models`."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from kion_cli.source_options import with_source_options
+
+if TYPE_CHECKING:
+    from kion_kit.source import SourceOptions
+
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Decides every random choice.")]
+Ray = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Spread the work over this Ray cluster, or over `local`."),
+]
+
+
+def _parameters(pairs: list[str] | None) -> dict[str, Any]:
+    """A value is read as TOML, so `3`, `true` and `["a"]` have their types; other words are text."""
+    parameters: dict[str, Any] = {}
+    for pair in pairs or ():
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise typer.BadParameter(f"{pair!r} is not KEY=VALUE.", param_hint="--param")
+        try:
+            parameters[key] = tomllib.loads(f"value = {text}")["value"]
+        except (tomllib.TOMLDecodeError, RecursionError):
+            parameters[key] = None if text.lower() == "none" else text
+    return parameters
+
+
+def baseline(
+    model: Annotated[str, typer.Argument(help="A model, a recipe, a .toml file or file.py:Class.")],
+    release: Annotated[str, typer.Argument(help="A release folder, or kion for the real data.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The submission to write.")],
+    param: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Set one of its parameters.")
+    ] = None,
+    seed: Seed = 0,
+    report: Annotated[
+        bool, typer.Option(help="Validate on the last training window, and write an HTML report.")
+    ] = True,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Also write a recipe's candidates and features there."),
+    ] = None,
+    ray: Ray = None,
+) -> None:
+    """Fit a model or recipe on a release, and write its submission with a record of the run."""
+    from kion_baselines import create, outputs
+    from kion_baselines.run import run_model
+    from kion_baselines.workers import cluster
+    from kion_kit.release import Release
+
+    unfitted = create(model, **{"seed": seed, **_parameters(param)})
+    outputs.check_places(release, out, export)
+    with cluster(ray):
+        if export is not None:
+            outputs.write_export(unfitted, Release.load(release), export)
+        run = run_model(model, unfitted, Release.load(release), validated=report)
+    record = run.record()
+    written = outputs.write_run(run, record, out, report)
+    if record["validation"]:
+        manifest = run.history.release.manifest
+        score = record["validation"]["all"][manifest.metric_label]
+        simulated = " (simulated data)" * manifest.simulated
+        typer.echo(f"Validation {manifest.metric_label}: {score:.4f}{simulated}")
+    typer.echo(f"Wrote {', '.join(map(str, written))}", err=True)
+
+
+@with_source_options
+def backtest(
+    source: Annotated[str, typer.Argument(help="A release, or a log that `split` could read.")],
+    options: "SourceOptions",
+    models: Annotated[
+        str, typer.Option(metavar="A,B", help="Models or recipes, joined by commas.")
+    ] = "popular,itemknn,blend",
+    folds: Annotated[int, typer.Option(min=1, max=1000, help="How many windows to score.")] = 3,
+    param: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MODEL.KEY=VALUE", help="Set a parameter of one of the models."),
+    ] = None,
+    seed: Seed = 0,
+    depths: Annotated[
+        bool, typer.Option("--depths", help="Also score longer lists, at depths from 5 to 500.")
+    ] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write an HTML page with plots.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON a model.")] = False,
+    ray: Ray = None,
+) -> None:
+    """Compare models on rolling windows, beside plain popular."""
+    import kion_baselines
+    from kion_baselines import outputs
+    from kion_baselines.workers import cluster
+    from kion_cli.backtest_tables import print_backtest
+    from kion_kit.source import load_source
+    from kion_scorer.evaluation import DEPTHS
+
+    given: dict[str, dict[str, Any]] = {
+        name.strip(): {} for name in models.split(",") if name.strip()
+    }
+    for key, value in _parameters(param).items():
+        name = max((name for name in given if key.startswith(f"{name}.")), key=len, default=None)
+        if name is None:
+            raise typer.BadParameter(
+                f"{key} does not start with one of --models.", param_hint="--param"
+            )
+        given[name][key.removeprefix(f"{name}.")] = value
+    created = {
+        name: kion_baselines.create(name, **{"seed": seed, **each}) for name, each in given.items()
+    }
+    outputs.check_places(source, report)
+    log, end = load_source(source, options)
+    with cluster(ray):
+        result = kion_baselines.backtest(
+            log, created, folds, end=end, seed=seed, depths=DEPTHS if depths else ()
+        )
+    if as_json:
+        for record in result.records():
+            typer.echo(json.dumps(record))
+    else:
+        print_backtest(result)
+    if report is not None:
+        outputs.write_backtest(result, report)
+
+
+def models(
+    name: Annotated[str | None, typer.Argument(help="Show only this model or recipe.")] = None,
+) -> None:
+    """List the models with their parameters, and the recipes."""
+    from kion_baselines.listing import describe, describe_all
+
+    typer.echo(describe(name) if name else describe_all())
