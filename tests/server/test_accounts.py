@@ -1,6 +1,7 @@
 import logging
 import re
 
+import pytest
 from sqlalchemy import select
 
 from kion_server import accounts
