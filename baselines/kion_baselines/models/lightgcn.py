@@ -28,7 +28,7 @@ class LightGCN(PairModel):
         """Rounds of propagation, whose results are averaged with the learnt vectors."""
         start: Literal["random", "mf"] = "random"
         """With `mf`, that model is fitted first and its vectors are the starting point."""
-        regularisation: float = Field(default=0.001, ge=0)
+        regularisation: float = Field(default=0.002, ge=0)
         """The penalty on the squared size of the vectors in each pair."""
         learning_rate: float = Field(default=0.05, gt=0, le=10)
         """The size of AdamW's steps."""

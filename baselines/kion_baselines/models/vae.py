@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class VAE(SoftmaxModel):
-    """Squeezes some of a user's items through a noisy code, and names the others from it."""
+    """Squeezes some of a user's items through a noisy code, and names them all from it."""
 
     class Config(SoftmaxModel.Config):
         length: int = Field(default=200, ge=1)
@@ -31,13 +31,11 @@ class VAE(SoftmaxModel):
         """The width of the encoder."""
         latent: int = Field(default=32, ge=1)
         """The length of the code."""
-        dropout: float = Field(default=0.5, gt=0, lt=1)
+        dropout: float = Field(default=0.5, ge=0, lt=1)
         """The share of a user's items that is hidden from the encoder in training."""
         beta: float = Field(default=0.2, ge=0)
         """The weight of the code's divergence from a standard normal."""
-        reconstruct: bool = False
-        """Whether the items that the encoder saw are to be named too, beside the hidden ones."""
-        negatives: int = Field(default=1024, ge=2)
+        negatives: int = Field(default=512, ge=2)
         """About so many items stand for the whole catalogue in each step."""
         batch: int = Field(default=8192, ge=1)
         """The most events in a step."""
@@ -45,7 +43,6 @@ class VAE(SoftmaxModel):
         """The size of AdamW's steps."""
 
     config: Config
-    textbook = {**SoftmaxModel.textbook, "reconstruct": True}
 
     def build(self, history: History, lesson: Lesson) -> Any:
         from torch import nn
@@ -71,18 +68,14 @@ class VAE(SoftmaxModel):
         lengths = np.minimum(events.lengths(users), config.length)
         newest = events.newest(events.starts[users + 1] - 1, lengths, config.events)
         for rows in filled(random.permutation(newest), lengths, lesson.batch):
-            seen, indices = events.last(users[rows], config.length)
+            seen, targets = events.last(users[rows], config.length)
             condition, emptied = self.condition(users[rows], random)
-            hidden = (random.random(len(indices)) < config.dropout) | emptied[seen.rows]
-            named = hidden | config.reconstruct
-            if not named.any():
-                continue
+            hidden = (random.random(len(targets)) < config.dropout) | emptied[seen.rows]
             mean, log_variance = self._encode(seen.where(~hidden), condition)
             code = mean + torch.randn_like(mean) * (log_variance / 2).exp()
             divergence = (mean**2 + log_variance.exp() - log_variance - 1).sum() / 2
-            targets = indices[named]
             losses = self.softmax(config.negatives, random)(
-                self._decode(code, condition), seen, events, targets, seen.rows[named]
+                self._decode(code, condition), seen, events, targets, seen.rows
             )
             loss = weighted_mean(losses, events, targets) + config.beta * divergence / len(targets)
             yield loss, len(targets)

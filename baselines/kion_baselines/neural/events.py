@@ -26,9 +26,9 @@ class Events:
     ratings: Floats | None = None
 
     @classmethod
-    def of(cls, history: History, ratings: Floats | None = None) -> "Events":
+    def of(cls, history: History) -> "Events":
         columns = history.users, history.items, history.ages, history.weights, history.hits
-        return cls(history.starts, *columns, ratings)
+        return cls(history.starts, *columns)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -64,21 +64,21 @@ class Events:
         return self.newest(np.arange(len(self)), np.ones(len(self), np.int64), budget)
 
 
-def held_out(history: History, share: float, random: Generator) -> Mask:
+def held_out(events: Events, share: float, random: Generator) -> Mask:
     """The last window's events of a share of the users who were there before it.
 
     The other users' last window stays in training, since no other says as much about the next.
     A log with no times, or only one window, gives a random fifth of those users' events.
     """
-    late = history.ages <= 1
+    late, lengths = events.ages <= 1, np.diff(events.starts)
     if late.all():
         late = random.random(len(late)) < 0.2
-    checks = np.bincount(history.users[late], minlength=history.n_users)
-    eligible = np.flatnonzero((checks > 0) & (checks < history.lengths))
+    checks = np.bincount(events.users[late], minlength=len(lengths))
+    eligible = np.flatnonzero((checks > 0) & (checks < lengths))
     size = min(int(len(eligible) * share), _MOST_VALIDATION_USERS)
-    chosen = np.zeros(history.n_users, bool)
+    chosen = np.zeros(len(lengths), bool)
     chosen[random.choice(eligible, size, replace=False)] = True
-    return late & chosen[history.users]
+    return late & chosen[events.users]
 
 
 def padded(firsts: Offsets, lengths: Offsets) -> Offsets:

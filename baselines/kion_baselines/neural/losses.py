@@ -46,11 +46,10 @@ class SampledSoftmax:
         """
         popularity = self.popularity
         periods, positives = popularity.period(events.ages[targets]), events.items[targets]
-        negatives, chances = popularity.sample(periods, self.negatives, self.random)
-        wanted, others = self.item_vectors(np.concatenate([positives, negatives])).split(
-            [len(positives), len(negatives)]
-        )
-        logits = vectors @ others.T
+        # An item that is pushed up in a step is also pushed down in it, or Adam lets it run away.
+        negatives, chances = popularity.sample(periods, positives, self.negatives, self.random)
+        items = self.item_vectors(negatives)
+        logits = vectors @ items.T
         largest = logits.detach().amax(dim=1, keepdim=True)
         odds = (logits - largest).exp()
         if not self.repeats:
@@ -59,7 +58,7 @@ class SampledSoftmax:
         present, columns = np.unique(periods, return_inverse=True)
         totals = odds @ torch.as_tensor(popularity.shares[:, negatives][present] / chances).T
         rest = pick(((totals + 1e-30).log() + largest).flatten(), rows * len(present) + columns)
-        own = (pick(vectors, rows) * wanted).sum(dim=1)
+        own = (pick(vectors, rows) * pick(items, np.searchsorted(negatives, positives))).sum(dim=1)
         shares = torch.as_tensor(popularity.shares[periods, positives])
         return functional.softplus(rest - own - shares.log())
 

@@ -59,7 +59,7 @@ class NeuralModel(Model):
         """The share of returning users, up to 2,000, whose last window is held out to check on."""
         patience: int = Field(default=2, ge=1)
         """Training stops after so many checks with no gain on those users."""
-        batch: int = Field(default=2048, ge=1)
+        batch: int = Field(default=1024, ge=1)
         """The most events in a step."""
         learning_rate: float = Field(default=0.003, gt=0, le=10)
         """The size of AdamW's steps."""
@@ -81,12 +81,14 @@ class NeuralModel(Model):
             self.network = self.build(history, lesson)
             self.effort = train(self.network, partial(self.losses, lesson), check, self.config)
             self.finish(history, lesson)
-        self.network.cpu()
+
+    def events_in(self, history: History) -> Events:
+        return Events.of(history)
 
     def lesson(self, history: History) -> Lesson:
-        config, events = self.config, Events.of(history)
+        config, events = self.config, self.events_in(history)
         random = np.random.default_rng(config.seed)
-        is_held = held_out(history, config.validation, random)
+        is_held = held_out(events, config.validation, random)
         batch = min(config.batch, max(len(events) // _FEWEST_BATCHES, 1))
         return Lesson(events.where(~is_held), events.where(is_held), batch, random)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from kion_baselines.arrays import Floats, Offsets
+from kion_baselines.arrays import Codes, Floats, Offsets
 from kion_baselines.history import History
 
 _EVENTS_A_PERIOD = 2000
@@ -12,7 +12,7 @@ _MOST_CELLS = 1 << 24
 
 
 class Popularity:
-    """Each item's share in periods with equally many events. Unless `used`, all shares are equal."""
+    """Each item's share in periods of equally many events. Unless `used`, shares are equal."""
 
     def __init__(self, history: History, used: bool) -> None:
         n_items = history.n_items
@@ -37,15 +37,17 @@ class Popularity:
         points = self.period(ages) + random.random(len(ages))
         return np.searchsorted(self._running_totals, points) % n_items
 
-    def sample(self, periods: Offsets, size: int, random: Generator) -> tuple[Offsets, Floats]:
-        """About `size` distinct items that stand for all in these periods, and their chances."""
+    def sample(
+        self, periods: Offsets, certain: Codes, size: int, random: Generator
+    ) -> tuple[Offsets, Floats]:
+        """The `certain` items, about `size` that stand for all others, and the chance of each."""
         counts = np.bincount(periods, minlength=len(self.shares)).astype(np.float32)
         # The root gives rare items more turns than their shares would.
         chances = np.sqrt(counts @ self.shares)
-        chances = np.minimum(chances * (size / chances.sum()), 1)
-        if size >= len(chances):
-            chances[:] = 1
-        # Evenly spaced points give each item its chance, and never an empty sample.
+        chances[certain] = 0
+        chances = np.minimum(chances * (size / max(chances.sum(), 1e-9)), 1)
+        chances[certain if size < len(chances) else slice(None)] = 1
+        # Evenly spaced points give each item exactly its chance.
         reached = np.floor(np.cumsum(chances, dtype=np.float64) + random.random())
         items = np.flatnonzero(np.diff(reached, prepend=0))
         return items, chances[items]

@@ -30,7 +30,7 @@ class RankingModel(NeuralModel):
     """A subclass also reads vectors off its network."""
 
     class Config(NeuralModel.Config):
-        taste: float | None = Field(default=1, gt=0)
+        taste: float | None = Field(default=0.8, gt=0)
         """The weight of a user's learnt lift beside an item's log-popularity now, as a multiple of
         the one that suits the held-out events. With None the network learns popularity as well,
         and ranks alone."""
@@ -48,16 +48,17 @@ class RankingModel(NeuralModel):
     def item_vectors(self, items: Offsets) -> Tensor: ...
 
     def fit(self, history: History) -> None:
-        config = self.config
-        self.repeats = history.repeats if config.repeats is None else config.repeats
-        self.popularity = Popularity(history, used=config.taste is not None)
+        self.seen_again = self.repeats(history)
+        self.popularity = Popularity(history, used=self.config.taste is not None)
         super().fit(history)
         del self.popularity
 
     def softmax(self, negatives: int, random: Generator) -> SampledSoftmax:
         from kion_baselines.neural.losses import SampledSoftmax
 
-        return SampledSoftmax(self.popularity, self.item_vectors, negatives, self.repeats, random)
+        return SampledSoftmax(
+            self.popularity, self.item_vectors, negatives, self.seen_again, random
+        )
 
     def validation_loss(self, lesson: Lesson) -> float:
         return min(self._losses_by_trust(lesson))
@@ -67,6 +68,7 @@ class RankingModel(NeuralModel):
         self.trust = float(trust) * (self.config.taste or 1)
         self.items = self.item_vectors(np.arange(history.n_items)).cpu().numpy() * self.trust
         self.prior = None if self.config.taste is None else np.log(history.trend)
+        self.network.cpu()
 
     def score(self, history: History, users: Codes) -> Scores:
         vectors = self.user_vectors(Events.of(history), users).numpy()
@@ -95,7 +97,7 @@ class SoftmaxModel(RankingModel):
     """Reads a user's items, and learns by a sampled softmax over the catalogue."""
 
     class Config(RankingModel.Config):
-        negatives: int = Field(default=256, ge=2)
+        negatives: int = Field(default=128, ge=2)
         """About so many items stand for the whole catalogue in each step."""
         features: bool = True
         """Whether an item's genres and other tags add to its vector."""

@@ -78,7 +78,11 @@ def train(
         itertools.chain(one_pass(), [None]) for _ in range(config.epochs)
     )
     checked_at = 0
-    with stage("Training a network", config.targets) as advance:
+    # Unpickling a fitted model imports RecBole, which switches anomaly detection on.
+    with (
+        stage("Training a network", config.targets) as advance,
+        torch.autograd.set_detect_anomaly(False),
+    ):
         network.train()
         for step in steps:
             if step is not None:

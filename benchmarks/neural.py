@@ -1,0 +1,157 @@
+"""The neural models beside RecBole. Name some of the parts to run only those:
+
+rates    training targets a second on the simulated log of Kion's size
+races    training time to the same quality, on real logs
+size     time and memory from release to submission at Kion's size
+quality  scores on MovieTweetings and Last.fm, and how much users' lists differ
+"""
+
+import json
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import KION, ROOT, compare, real_data, run, simulated_competition
+from kion_baselines import History, create
+from kion_baselines.prediction import as_frame, predict, top_items
+from kion_kit.cutting import Holdout, cut, cut_at
+from kion_kit.manifest import HoldoutRule, Manifest
+from kion_kit.release import Release
+from kion_kit.source import SourceOptions, load_source
+from kion_scorer.evaluation import Evaluator
+
+RECBOLE_TRANSFORMER = {"layers": 2, "inner": 256, "length": 50}
+# Ours with the peer's size of network, and what the peer is told.
+SAME_SIZE = {
+    "SASRec": ({**RECBOLE_TRANSFORMER, "dropout": 0.5}, {}),
+    "BERT4Rec": ({**RECBOLE_TRANSFORMER, "dropout": 0.2, "masked": 0.2}, {}),
+    "Caser": ({"length": 10, "vertical": 4, "dropout": 0.4}, {"MAX_ITEM_LIST_LENGTH": 10}),
+}
+MOVIES_END = datetime(2013, 9, 9)
+
+
+def recbole(name: str, history: History, **task: Any) -> tuple[dict[str, Any], np.ndarray]:
+    """The peer's figures, and its lists for the hot targets at each checkpoint."""
+    task = {"epochs": 1, "steps": None, "every": None, "settings": {}} | task
+    targets = history.targets[history.targets < history.n_hot]
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log.npz")
+        np.savez(log, users=history.users, items=history.items, targets=targets)
+        script = ROOT / "benchmarks" / "peers" / "recbole_training.py"
+        figures = json.loads(run([sys.executable, script, name, log, json.dumps(task)]).output)
+        return figures, np.load(log.with_suffix(".lists.npy"))
+
+
+def rates() -> None:
+    history = History(Release.load(simulated_competition()))
+    for name, (same_size, settings) in SAME_SIZE.items():
+        theirs = recbole(name, history, steps=4, settings=settings)[0]["rate"]
+        for label, parameters in (("RecBole's size", same_size), ("our defaults", {})):
+            model = create(name.lower(), **parameters, targets=200_000, device="cpu")
+            model.fit(history)
+            ours = model.effort.targets / model.effort.seconds
+            print(
+                f"{name} at {label}, simulated log: {ours:,.0f} targets/s; "
+                f"RecBole {theirs:,.0f}; {ours / theirs:.0f}×",
+                flush=True,
+            )
+
+
+def race(name: str, peer: str, holdout: Holdout, **task: Any) -> None:
+    """Our whole fit, against the peer's steps until it first matches us or is at its best."""
+    history = History(holdout.release)
+    evaluator = Evaluator(holdout.release, {"public": pl.concat(holdout.labels.values())})
+    figures, checkpoints = recbole(peer, history, **task)
+    popular = create("popular")
+    popular.fit(history)
+    lists, curve = top_items(popular, history, history.targets, 10), []
+    for checkpoint in checkpoints:
+        lists[history.targets < history.n_hot] = checkpoint
+        frame = as_frame(history.release.targets, history.item_ids.ids, lists)
+        curve.append(evaluator.lead_values(frame).mean())
+    print(f"RecBole {peer}, MAP@10 by checkpoint:", *(f"{score:.4f}" for score in curve))
+    create(name, targets=1, device="cpu").fit(history)  # Imports are off both clocks.
+    for label, parameters in (("defaults", {}), ("textbook", create(name).textbook)):
+        model, started = create(name, **parameters, device="cpu"), time.perf_counter()
+        model.fit(history)
+        seconds = time.perf_counter() - started
+        score = evaluator.lead_values(predict(model, history)).mean()
+        matched = np.flatnonzero(np.array(curve) >= min(score, max(curve)))[0]
+        rival = f"RecBole to {curve[matched]:.4f}"
+        compare(
+            f"{name} ({label}) to MAP@10 {score:.4f}", seconds, rival, figures["times"][matched]
+        )
+
+
+def races() -> None:
+    if (movies := _log("movietweetings", "7d")) and (music := _log("lastfm", "1y")):
+        last_week = cut_at(movies, movies.manifest.length.shift(MOVIES_END, -1), 1)
+        race("sasrec", "SASRec", last_week, epochs=3, every=1)
+        # With no times, neither side gains from knowing what is popular now.
+        pairs = music.interactions.select("user_id", "item_id")
+        untimed = replace(music, manifest=Manifest(holdout=HoldoutRule()), interactions=pairs)
+        race("lightgcn", "LightGCN", cut(untimed, seed=0), epochs=300, every=10)
+        race("vae", "MultiVAE", cut(untimed, seed=0), epochs=150, every=5)
+
+
+def size() -> None:
+    release = simulated_competition() / "release"
+    for name in ("sasrec", "bert4rec", "caser", "lightgcn", "mf", "vae"):
+        with tempfile.TemporaryDirectory() as folder:
+            command = [*KION, "baseline", name, release, "--out", Path(folder, "lists.csv")]
+            done = run(command, KION_CACHE=folder)
+        print(f"{name}, simulated log: {done.seconds:.0f} s, {done.peak_gb:.1f} GB", flush=True)
+
+
+def quality() -> None:
+    if (movies := _log("movietweetings", "7d")) and (music := _log("lastfm", "1y")):
+        weeks = [movies.manifest.length.shift(MOVIES_END, -back) for back in range(1, 9)]
+        _report("MovieTweetings", movies, weeks, "sasrec", "bert4rec", "caser", "vae")
+        years = [datetime(year, 1, 1) for year in (2008, 2009, 2010)]
+        _report("Last.fm", music, years, "lightgcn", "mf", "vae")
+
+
+def _report(title: str, log: Release, starts: list[datetime], *names: str) -> None:
+    holdouts = [cut_at(log, start, 1) for start in starts]
+    for name in ("plain-popular", "popular", *names):
+        precision, recall, distinct, own = np.mean([_measure(name, h) for h in holdouts], axis=0)
+        print(
+            f"{title}, {name}: MAP@10 {precision:.4f}, pooled recall@10 {recall:.4f}; with seen "
+            f"items left in, {distinct:.0%} of hot users' lists are distinct, and two of them "
+            f"differ in {own:.1f} items",
+            flush=True,
+        )
+
+
+def _measure(name: str, holdout: Holdout) -> tuple[float, float, float, float]:
+    history, model, labels = History(holdout.release), create(name), holdout.labels["public"]
+    model.fit(history)
+    lists = predict(model, history)
+    precision = Evaluator(holdout.release, holdout.labels).lead_values(lists).mean()
+    found = labels.join(lists.explode("item_id"), on=["user_id", "item_id"], how="semi")
+    # Leaving out seen items would make even popular lists differ.
+    hot = history.targets[history.targets < history.n_hot]
+    top = model.score(history, hot).top(10, history.events_of(hot, last=0)[0])[0]
+    shared = ((np.bincount(top.ravel()) / len(hot)) ** 2).sum()
+    distinct = len(np.unique(top, axis=0)) / len(hot)
+    return precision, found.height / labels.height, distinct, 10 - shared
+
+
+def _log(name: str, window: str) -> Release | None:
+    if (folder := real_data()) is None:
+        print("Skipped: KION_DATA does not name a folder of real logs.")
+        return None
+    return load_source(folder / name, SourceOptions(window=window, boards="users"))[0]
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (rates, races, size, quality)}
+    for chosen in sys.argv[1:] or parts:
+        parts[chosen]()
