@@ -1,5 +1,6 @@
 """Texts as vectors, by a pretrained sentence encoder. Each text is embedded once and kept."""
 
+import os
 import secrets
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,10 @@ from kion_kit.errors import KionError, import_extra
 from kion_kit.files import cache_folder, staged
 from kion_kit.progress import progress
 
-ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+ENCODER = (
+    os.environ.get("KION_ENCODER") or "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+)
+"""A name on the model hub, or a folder."""
 
 # An interrupted run loses no more than this many embeddings.
 _TEXTS_PER_FILE = 2048
@@ -22,17 +26,15 @@ _TEXTS_PER_FILE = 2048
 
 def user_title_vectors(history: History, encoder: str) -> Floats:
     """Users × d: each user's `title` as a unit vector, or zeros where they have none."""
-    return column_vectors(history.user_attributes.table, "title", encoder)
-
-
-def column_vectors(table: pl.DataFrame, column: str, encoder: str) -> Floats:
-    """A unit vector for each row's text, or zeros. With no text at all, no encoder is loaded."""
-    rows, vectors = distinct_vectors(table, column, encoder)
+    rows, vectors = distinct_vectors(history.user_attributes.table, "title", encoder)
     return vectors[rows]
 
 
 def distinct_vectors(table: pl.DataFrame, column: str, encoder: str) -> tuple[np.ndarray, Floats]:
-    """Each row's place among the vectors of the distinct texts. Vector 0, all zeros, is no text."""
+    """Each row's place among the unit vectors of a column's distinct texts.
+
+    Vector 0, all zeros, stands for no text. With no text at all, no encoder is loaded.
+    """
     cells = table.get_column(column, default=pl.Series([None] * table.height))
     texts = cells.cast(pl.String).str.strip_chars().replace("", None)
     if not texts.count():
@@ -40,6 +42,18 @@ def distinct_vectors(table: pl.DataFrame, column: str, encoder: str) -> tuple[np
     vectors = _embed(texts.drop_nulls().unique().sort(), encoder)
     rows = texts.rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
     return rows, np.pad(vectors, ((1, 0), (0, 0)))
+
+
+def centred(vectors: Floats, known: np.ndarray) -> Floats:
+    """Unit vectors less the mean of the `known` ones: sentence embeddings have much in common."""
+    known = known[known > 0]
+    centre = np.bincount(known, minlength=len(vectors)) @ vectors / (len(known) + 1)
+    return unit((vectors - centre.astype(np.float32)) * vectors.any(axis=1, keepdims=True))
+
+
+def unit(vectors: Floats) -> Floats:
+    """Each row at length 1, unless it is all zeros."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
 def _embed(texts: pl.Series, encoder: str) -> Floats:
@@ -84,6 +98,6 @@ def _load(encoder: str) -> Any:
     except (OSError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise KionError(
-            f"Cannot load the sentence encoder {encoder!r}. Set `encoder` to a name on the model "
-            f"hub or, with no network, to a model's folder. The library said: {reason}"
+            f"Cannot load the sentence encoder {encoder!r}. Set KION_ENCODER to a name on the "
+            f"model hub or, with no network, to a model's folder. The library said: {reason}"
         ) from error

@@ -13,7 +13,8 @@ from tests.baselines.planted import planted_holdout
 
 
 def vectors_of(texts, encoder):
-    return text.column_vectors(pl.DataFrame({"title": texts}), "title", encoder)
+    rows, vectors = text.distinct_vectors(pl.DataFrame({"title": texts}), "title", encoder)
+    return vectors[rows]
 
 
 @pytest.fixture

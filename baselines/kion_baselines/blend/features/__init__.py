@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kion_baselines.arrays import Codes, Pairs
+from kion_baselines.blend.features.descriptions import Descriptions
 from kion_baselines.blend.features.group import Columns, FeatureGroup
 from kion_baselines.blend.features.interactions import Activity, Audience
 from kion_baselines.blend.features.last_items import ItemIds, LastItems
+from kion_baselines.blend.features.playlists import Positions, SharedArtists, TitleMatch
 from kion_baselines.blend.features.popularity import Popularity
 from kion_baselines.blend.features.repeats import Repeats
 from kion_baselines.blend.features.side_tables import Demographics, Metadata
@@ -22,6 +24,10 @@ GROUPS: dict[str, type[FeatureGroup]] = {
     "metadata": Metadata,
     "last-items": LastItems,
     "item-ids": ItemIds,
+    "titles": TitleMatch,
+    "artists": SharedArtists,
+    "positions": Positions,
+    "descriptions": Descriptions,
 }
 
 

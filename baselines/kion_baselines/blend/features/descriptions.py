@@ -1,0 +1,28 @@
+"""Features from what the items' descriptions mean, by a sentence encoder."""
+
+import numpy as np
+
+from kion_baselines import text
+from kion_baselines.arrays import Codes, Pairs
+from kion_baselines.blend.features.group import Columns, FeatureGroup
+from kion_baselines.history import History
+from kion_baselines.scores import FactorScores
+
+
+class Descriptions(FeatureGroup):
+    """How like the candidate's description are those of the user's items, and of their last."""
+
+    def prepare(self, history: History) -> None:
+        table = history.item_attributes.table
+        rows, vectors = text.distinct_vectors(table, "description", text.ENCODER)
+        self.vectors = text.centred(vectors, rows)[rows]
+        self.described = self.vectors.any(axis=1)
+
+    def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
+        if not self.described.any():
+            return
+        for name, last in (("own", 50 if history.timed else None), ("last", 1)):
+            tastes = text.unit(history.profile(users, last) @ self.vectors)
+            known = tastes.any(axis=1)[pairs.rows] & self.described[pairs.items]
+            cosines = FactorScores(tastes, self.vectors).at(pairs)
+            yield f"description_like_{name}", np.where(known, cosines, np.nan)
