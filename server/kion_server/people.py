@@ -37,7 +37,9 @@ def read_people(path: Path) -> list[dict[str, str]]:
         if any(row[len(columns) :]):
             raise KionError(f"Line {line} of the roster has more cells than its header.")
         person = {name: cell for name, cell in zip(columns, row, strict=False) if name and cell}
-        if person and people.setdefault(frozenset(person.items()), person) is not person:
+        if not any(map(str.isalnum, "".join(person.values()))):
+            continue
+        if people.setdefault(frozenset(person.items()), person) is not person:
             raise KionError(
                 f"Line {line} of the roster repeats an earlier one. "
                 "Remove it, or add a column that tells the two people apart."

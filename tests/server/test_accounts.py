@@ -22,7 +22,12 @@ def test_joining_takes_an_invitation_unless_sign_up_is_open(site):
     assert [join("first"), join("first", revoked), join("first", once, "short")] == [403, 403, 422]
     assert [join("first", f" {once.upper()} "), join("second", once)] == [303, 403]
     site.set(open_signup="yes")
-    assert [join(name) for name in ("second", "FIRST", "Organiser", " ")] == [303, 422, 422, 422]
+    assert [join(name) for name in ("second", "FIR\u200dST", "Organiser", " ")] == [
+        303,
+        422,
+        422,
+        422,
+    ]
     assert site.organiser.table("teams")["team"].to_list() == ["first", "second"]
 
 

@@ -152,7 +152,7 @@ def test_a_roster_is_read_as_a_spreadsheet_saves_it_or_refused_with_the_cause(tm
 
     untidy = "Spring course;;\r\n\r\n" + ROSTER.replace(",", " ; ").replace("\n", "\r\n;;\r\n")
     assert read(untidy.replace("Name", "NAME"), "utf-8-sig") == read(ROSTER)
-    assert read("name\nСтудент 1\n") == [{"name": "Студент 1"}]
+    assert read("```\nname\nСтудент 1\n```\n") == [{"name": "Студент 1"}]
     for text, encoding, cause in (
         (ROSTER, "cp1251", "UTF-8"),
         (ROSTER.partition("\n")[2], "utf-8", "needs a header"),
