@@ -50,8 +50,8 @@ class Text:
 
     def __init__(self, stream: IO[bytes], limits: Limits) -> None:
         self._stream, self._limits = stream, limits
-        self._longest_row = (1 << 18) + 4 * limits.k * limits.id_bytes
-        self._size = 0
+        self._longest_row = limits.row_bytes
+        self.size = 0
         self.pending = b""
         """Lines that were read from the stream and are yet to be handed out."""
 
@@ -64,8 +64,8 @@ class Text:
                 f"The file has a line of more than {self._longest_row:,} bytes. "
                 "Write one row for each user, with LF or CRLF line ends."
             )
-        self._size += len(fresh) + len(rest)
-        if self._size > self._limits.bytes:
+        self.size += len(fresh) + len(rest)
+        if self.size > self._limits.file_bytes:
             raise self._limits.too_large()
         text, self.pending = b"".join([self.pending, fresh, rest]), b""
         return text

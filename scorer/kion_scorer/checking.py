@@ -62,7 +62,7 @@ class Checker:
     @property
     def max_bytes(self) -> int:
         """The size of the largest file that is read, packed or unpacked."""
-        return self.reader.limits.bytes
+        return self.reader.limits.file_bytes
 
     def check(self, source: Source, lenient: bool = False, *, k: int | None = None) -> Submission:
         """Accept or raise SubmissionError. `k` allows another list length than the manifest's.

@@ -35,10 +35,10 @@ class _Archive(io.BufferedReader):
 
 @contextmanager
 def content(path: Path, limits: Limits) -> Iterator[IO[bytes]]:
-    """The file itself, or what is in its gzip or zip. Its reader must keep to `limits.bytes`."""
+    """The file itself, or what is in its gzip or zip. Its reader must keep to the limits."""
     with ExitStack() as stack:
         stream: IO[bytes] = stack.enter_context(path.open("rb"))
-        if path.stat().st_size > limits.bytes:
+        if path.stat().st_size > limits.file_bytes:
             raise limits.too_large()
         if kind(stream) in ("zip", "gzip"):
             stream = stack.enter_context(_Archive(path))
@@ -57,7 +57,7 @@ def kind(stream: IO[bytes]) -> str:
 
 
 def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limits: Limits) -> IO[bytes]:
-    if member.file_size > limits.bytes:
+    if member.file_size > limits.file_bytes:
         raise limits.too_large()
     # Python unpacks bzip2 and LZMA members with no bound on the output.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):

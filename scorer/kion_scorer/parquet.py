@@ -1,5 +1,6 @@
 """Rows from Parquet, whose few bytes can stand for gigabytes: sizes are checked before values."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import IO
 
@@ -17,12 +18,12 @@ from kion_scorer.parquet_pages import pages
 from kion_scorer.rows import Limits, Rows
 
 _LARGEST_FOOTER = 4 << 20
-_SMALLEST_PAGE = 1 << 12
+_SMALLEST_PAGE = 1 << 10
 _BATCH_ROWS = 1 << 18
 
 
 def parquet_rows(stream: IO[bytes], cells: ListCells, limits: Limits) -> Iterator[Rows]:
-    content = b"".join(chunks(stream, limits.bytes))
+    content = b"".join(chunks(stream, limits.file_bytes))
     if content.endswith(b"PAR1") and int.from_bytes(content[-8:-4], "little") > _LARGEST_FOOTER:
         raise TooLargeError("The Parquet file has far too many columns or row groups.")
     try:
@@ -52,10 +53,9 @@ def _rows(content: bytes, cells: ListCells, limits: Limits) -> Iterator[Rows]:
         for batch in file.iter_batches(_BATCH_ROWS, [group], names, use_threads=False):
             batch.validate(full=True)
             size += sum(map(_text_bytes, batch.columns))
-            if size > limits.bytes:
-                raise limits.too_large()
+            _bound_size(size, limits)
             columns = [pl.Series(name, _decoded(batch[name])) for name in names]
-            yield frame_rows(pl.DataFrame(columns), cells, first_row)
+            yield from frame_rows(pl.DataFrame(columns), cells, limits, first_row)
             first_row += batch.num_rows
 
 
@@ -74,21 +74,32 @@ def _refuse_other_types(column: pa.Field) -> None:
 
 
 def _bound_pages(content: bytes, footer: pq.FileMetaData, used: list[int], limits: Limits) -> None:
-    size = values = 0
+    size, values = 0, Counter[int]()
     for group in range(footer.num_row_groups):
-        for part in map(footer.row_group(group).column, used):
+        for place in used:
+            part = footer.row_group(group).column(place)
             start = min(part.data_page_offset, part.dictionary_page_offset or len(content))
             for page in pages(memoryview(content)[start : start + part.total_compressed_size]):
                 # A page counts for at least so much, which also bounds their number.
                 size += max(page.bytes, _SMALLEST_PAGE)
-                values += page.values
-                if size > limits.bytes:
-                    raise limits.too_large()
-                if values > 4 * limits.items:
+                values[place] += page.values
+                _bound_size(size, limits)
+                # A value may stand both in a dictionary and in the data.
+                if values[place] > 2 * limits.items:
                     raise TooLargeError(
                         f"The Parquet file holds too many values for {limits.users:,} target "
                         f"users. Keep only those users, and each one's best {limits.k} items."
                     )
+
+
+def _bound_size(size: int, limits: Limits) -> None:
+    """Unpacked, an item needs its ids and up to three numbers of eight bytes."""
+    most = limits.items * (limits.id_bytes + 24)
+    if size > most:
+        raise TooLargeError(
+            f"The Parquet file unpacks to more than {most / 1e6:,.0f} MB, which is too much for "
+            f"{limits.k} items for each of {limits.users:,} users."
+        )
 
 
 def _text_bytes(column: pa.Array) -> int:

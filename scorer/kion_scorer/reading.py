@@ -29,7 +29,7 @@ class Reader:
 
     def read(self, source: Source) -> Rows:
         if not isinstance(source, str | Path):
-            return join_blocks([frame_rows(source, self._cells)], self.limits)
+            return join_blocks(frame_rows(source, self._cells, self.limits), self.limits)
         try:
             with refusing_damage(), content(Path(source), self.limits) as stream:
                 if kind(stream) == "parquet":

@@ -50,14 +50,21 @@ class Limits:
         return self.users * 2 + _SMALL
 
     @property
-    def bytes(self) -> int:
+    def row_bytes(self) -> int:
+        return (1 << 18) + 4 * self.k * self.id_bytes
+
+    @property
+    def file_bytes(self) -> int:
+        return self.bytes_for(self.users * self.k)
+
+    def bytes_for(self, items: int) -> int:
         """Room for the longest spelling: a long table with an index, a rank and a full score."""
-        return self.users * self.k * (self.id_bytes + 56) + (16 << 20)
+        return items * (self.id_bytes + 56) + (16 << 20)
 
     def too_large(self) -> TooLargeError:
         return TooLargeError(
-            f"The file holds more than {self.bytes / 1e6:,.0f} MB, more than {self.k} items for "
-            f"each of {self.users:,} users can need. Send only those, with no other columns."
+            f"The file holds more than {self.file_bytes / 1e6:,.0f} MB, which is too much for "
+            f"{self.k} items for each of {self.users:,} users. Send those and no other columns."
         )
 
 

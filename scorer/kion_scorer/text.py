@@ -21,7 +21,7 @@ from kion_scorer.tokens import BLOCK_BYTES, are_plain, split_ids
 from kion_scorer.vocabulary import Vocabulary
 
 # Enough for Polars to share among its threads.
-_TABLE_BLOCK = 1 << 22
+_TABLE_BLOCK = 1 << 21
 _HEAD_LINES = 30
 _LISTS = Layout(columns=2, user=0, items=(1,), plain=True)
 _SPOTIFY = re.compile(rb'(?:\s*#.*\n)*\s*"?team_info\b.*', re.IGNORECASE)
@@ -47,11 +47,13 @@ class TextReader:
         separator, layout, above = self._find_table(b"".join(lines[:_HEAD_LINES]))
         text.pending = b"".join(lines[above:])
         by_tokens = layout.plain and self._plain_ids
+        ids = 0
         for block in text.blocks(BLOCK_BYTES if by_tokens else _TABLE_BLOCK, above + 1):
-            self._bound_lines(block, len(layout.items))
+            self._bound(text, block, ids, len(layout.items))
             rows = self._token_rows(block, layout.user) if by_tokens else None
             if rows is None or _starts_with_a_gap(block, separator, rows):
                 rows = self._table_rows(block, separator, layout)
+            ids += len(rows.users) + len(rows.items)
             yield self._ended(rows, block, text, has_lists=rows.order is None and not layout.wide)
 
     def _find_table(self, head: bytes) -> tuple[str, Layout, int]:
@@ -77,14 +79,20 @@ class TextReader:
         """The challenge's format: `team_info, …`, `# comments`, and rows of `pid, uri, uri, …`."""
         first_item = self._items.ids.head(1).cast(pl.String)
         is_uri = first_item.str.starts_with(_TRACK_URI).all()
+        ids = 0
         for raw in text.blocks(BLOCK_BYTES, first_line, quoted=False):
-            self._bound_lines(raw, 1)
+            self._bound(text, raw, ids, width=1)
             kept = _COMMENT.sub(b"\n", b"\n" + raw.text)[1:] if b"#" in raw.text else raw.text
             kept = kept if is_uri else kept.replace(_TRACK_URI.encode(), b"")
             block = replace(raw, text=kept.replace(b'"', b""))
-            yield self._ended(self._token_rows(block, skip=0), block, text, has_lists=False)
+            rows = self._token_rows(block, skip=0)
+            ids += len(rows.users) + len(rows.items)
+            yield self._ended(rows, block, text, has_lists=False)
 
-    def _bound_lines(self, block: Block, width: int) -> None:
+    def _bound(self, text: Text, block: Block, ids: int, width: int) -> None:
+        """Stop at text that has yielded too few `ids` for its size, or has too many lines."""
+        if text.size > self._limits.bytes_for(2 * ids):
+            raise TooLargeError("Most of the file is not ids. Send only the users and their items.")
         lines = block.first_line + block.line_count
         if lines * width > 3 * self._limits.items + 1_000_000:
             raise TooLargeError(
@@ -115,12 +123,15 @@ class TextReader:
             else np.arange(block.first_line, block.first_line + block.line_count)
         )
         places = sorted({*layout.used, layout.columns - 1})
+        # With a line end in front, Polars cannot take the text for an archive and unpack it.
+        text = b"\n" + block.text
         for types in self._readings(layout):
             schema = {str(place): types.get(place, pl.String) for place in range(layout.columns)}
             try:
                 table = (
                     pl.scan_csv(
-                        block.text,
+                        text,
+                        skip_lines=1,
                         has_header=False,
                         separator=separator,
                         schema=schema,

@@ -81,12 +81,11 @@ def _eight_digits(words: np.ndarray, sizes: np.ndarray) -> np.ndarray | None:
 
 def _words(array: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pl.Series:
     """The tokens as text: each is kept with the byte after it, which becomes a line end."""
-    if not len(starts):
-        return pl.Series(dtype=pl.String)
     steps = np.zeros(len(array) + 1, dtype=bool)
     steps[starts] = True
     steps[ends + 1] ^= True
     lines = array.copy()
     lines[ends] = ord("\n")
     kept = lines[np.logical_xor.accumulate(steps[:-1])]
-    return pl.read_lines(kept.tobytes()).to_series()
+    # With a line in front, Polars cannot take the text for an archive and unpack it.
+    return pl.read_lines(b"id\n" + kept.tobytes()).to_series()[1:]

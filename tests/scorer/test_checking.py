@@ -176,6 +176,7 @@ BOMBS = {
     "parquet rows": lambda: parquet(
         {"user_id": np.ones(10**6, "i1"), "item_id": np.ones(10**6, "i1")}
     ),
+    "a parquet cell": lambda: parquet({"user_id": [1], "item_id": ["1 " * 1_000_000]}),
     "a parquet dictionary": lambda: repeated_text(500_000, 50_000),
     "a parquet footer that lies": lambda: understated(
         parquet({"user_id": [1], "item_id": [" " * 30_000_000]}, write_statistics=False)

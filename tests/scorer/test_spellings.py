@@ -109,6 +109,17 @@ def test_one_id_with_a_space_leaves_space_separated_lists_readable(cell, tmp_pat
     assert checker.check(tmp_path / "file").items.tolist() == [[1, 3, 0]]
 
 
+def test_a_pandas_frame_may_mix_integers_and_text():
+    frame = pd.DataFrame({"user_id": [3, "11"], "item_id": [[10, "20", 30], [30, 10, 40]]})
+    assert CHECKER.check(frame).items.tolist() == EXPECTED
+
+
+@pytest.mark.parametrize("content", ["user_id,item_id\nx^,a\n", "user_id,item_id,rank\nx^,a,1\n"])
+def test_rows_that_start_like_a_zlib_stream_are_still_text(content, tmp_path):
+    (tmp_path / "file").write_text(content)
+    assert Checker(roster(["x^"], ["a"], k=1)).check(tmp_path / "file").items.tolist() == [[0]]
+
+
 def test_a_retyped_id_matches_only_where_one_id_can_be_meant():
     checker = Checker(roster([1], ["0054890", "007", "07", "142", "14281"], k=3))
     submission = checker.check(lists_frame({1: ["54890.0", "7", "142"]}))
