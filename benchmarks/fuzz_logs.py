@@ -107,6 +107,8 @@ def as_parquet(rows: Rows, rng: random.Random) -> bytes:
             numbers = columns[name].cast(pl.Int64, strict=False)
             kind = rng.choice(PARQUET_TYPES)
             source = columns[name] if kind in (pl.Categorical, pl.Binary) else numbers
+            if kind == pl.List:
+                source = source.reshape((-1, 1)) if len(source) else source.cast(pl.Null)
             columns[name] = source.cast(kind, strict=False)
     buffer = io.BytesIO()
     pl.DataFrame(columns).rename(lambda name: name.strip("*^") or "x").write_parquet(buffer)

@@ -41,8 +41,8 @@ HEADER_NAMES = (
 
 
 def plain_name(name: str) -> str:
-    """A column's name in lower case, with no RecBole `:type` and no control characters."""
-    printable = "".join(each if each.isprintable() else " " for each in name)
+    """A column's name in lower case, with no RecBole `:type`, quotes or control characters."""
+    printable = "".join(each if each.isprintable() and each != '"' else " " for each in name)
     return re.sub(r":(token|float)(_seq)?$", "", printable.strip().lower())
 
 

@@ -123,7 +123,7 @@ def _hold_items_out(
         order = pl.Series(random.random(events.height))
     else:
         order = events[position] if position else pl.int_range(events.height, eager=True)
-    ordered = events.select(USER, place=order.fill_null(strategy="max").fill_null(0))
+    ordered = events.select(USER, place=order.to_physical().fill_null(strategy="max").fill_null(0))
     place = ordered.select(pl.col("place").rank("ordinal").over(USER)).to_series()
     sizes = events.group_by(USER).agg(size=pl.len()).sort(USER)
     if rule.keep is None:

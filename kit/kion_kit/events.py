@@ -54,6 +54,10 @@ def read_events(table: Table, options: SourceOptions) -> Events:
             raise KionError(f"No row meets --where {options.where!r}.")
         rows, dropped["not meeting --where"] = kept, rows.height - kept.height
     if columns.rating and (unrated := rows[columns.rating].null_count()):
+        if unrated == rows.height:
+            raise KionError(
+                f"Column {columns.rating!r} holds no rating. Name another with --rating-col."
+            )
         rows, dropped["with no rating"] = rows.drop_nulls(columns.rating), unrated
     return Events(rows, columns, roles, {why: count for why, count in dropped.items() if count})
 

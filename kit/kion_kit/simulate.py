@@ -17,19 +17,19 @@ from kion_kit.errors import KionError
 from kion_kit.files import refuse_existing, staged
 from kion_kit.ids import ITEM, USER
 from kion_kit.progress import progress
-from kion_kit.simulated_world import DAYS, Audience, Catalogue, daily_shares
+from kion_kit.simulated_world import DAYS, TASTE_CEILING, Audience, Catalogue, daily_shares
 from kion_kit.source_files import SIMULATED
 
 EVENTS, VIEWERS, ITEMS = 5_476_251, 962_179, 15_963
 FIRST_DAY = date(2021, 3, 13)
 MIN_SCALE, MAX_SCALE = 0.0001, 30
 MIN_ITEMS, MAX_ITEMS = 200, 5_000_000
-_GLOBAL_SHARE, _GENRE_SHARE = 0.45, 0.2
+_GLOBAL_SHARE, _GENRE_SHARE = 0.38, 0.1
 _SEQUEL_CHANCE = 0.3
 # Log-normal views per user, set so that distinct views have Kion's quartiles of 1, 2 and 6.
-_VIEWS_MEDIAN, _VIEWS_SIGMA, _MOST_VIEWS = 2.8, 1.55, 6000
+_VIEWS_MEDIAN, _VIEWS_SIGMA, _MOST_VIEWS = 2.7, 1.57, 6000
 # How far a user's views lie from their centre, as a share of the log. It sets the cold share.
-_SPREAD = 0.0155
+_SPREAD = 0.014
 
 
 def simulate(out: str | Path, scale: float = 1, seed: int = 0, items: int | None = None) -> None:
@@ -80,28 +80,34 @@ def _views(audience: Audience, catalogue: Catalogue, random: Generator) -> NDArr
     packed = []
     for day, users in enumerate(_visits(len(audience.niche), random)):
         weights = catalogue.weights_on(day)
-        below = np.concatenate([[0], weights.cumsum()])
         niche, mood = audience.niche[users], random.random(len(users))
-        genre = catalogue.niche_genre[niche]
-        moods = [mood < _GLOBAL_SHARE, mood < _GLOBAL_SHARE + _GENRE_SHARE]
-        low, high = (
-            below[
-                np.select(
-                    moods,
-                    [edge * catalogue.size, catalogue.genre_starts[genre + edge]],
-                    catalogue.niche_starts[niche + edge],
-                )
-            ]
-            for edge in (0, 1)
+        genre, by_genre = catalogue.niche_genre[niche], mood > 1 - _GENRE_SHARE
+        first = np.where(by_genre, catalogue.genre_starts[genre], catalogue.niche_starts[niche])
+        stop = np.where(
+            by_genre, catalogue.genre_starts[genre + 1], catalogue.niche_starts[niche + 1]
         )
-        items = below.searchsorted(low + (high - low) * random.random(len(users)), side="right") - 1
-        items = items.clip(0, catalogue.size - 1)
+        items = _draw(weights.clip(max=TASTE_CEILING), first, stop, random)
+        fashionable = mood < _GLOBAL_SHARE
+        items[fashionable] = random.choice(
+            catalogue.size, fashionable.sum(), p=weights / weights.sum()
+        )
         sequel = np.where(last[users] < 0, -1, catalogue.sequel[last[users]])
         continues = (sequel >= 0) & (weights[sequel] > 0)
         continues &= random.random(len(users)) < _SEQUEL_CHANCE
         last[users] = items = np.where(continues, sequel, items)
         packed.append(users.astype(np.int64) << 32 | items << 8 | day)
     return np.concatenate(packed)
+
+
+def _draw(
+    weights: NDArray[np.float64],
+    first: NDArray[np.int64],
+    stop: NDArray[np.int64],
+    random: Generator,
+) -> NDArray[np.int64]:
+    """One item by weight from each range."""
+    below = np.append(0, weights.cumsum())
+    return (below.searchsorted(random.uniform(below[first], below[stop])) - 1).clip(first, stop - 1)
 
 
 def _distinct(views: NDArray[np.int64], most: int, random: Generator) -> NDArray[np.int64]:

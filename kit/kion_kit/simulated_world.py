@@ -14,22 +14,24 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 DAYS = 163
+TASTE_CEILING = 6
+"""The most weight that an item has for those who choose by taste; hits get the rest from fashion."""
 # Views in thousands, by day and by popularity rank.
-_GROWTH = {0: 14, 30: 15, 50: 23, 85: 31, 110: 46, 140: 52, 162: 55}
+_GROWTH = {0: 14, 30: 15, 50: 23, 85: 31, 110: 46, 140: 50, 162: 50}
 _RANKED_VIEWS = {
-    1: 470,
-    3: 330,
-    10: 66,
+    1: 700,
+    3: 600,
+    10: 150,
     100: 6.5,
-    1000: 0.85,
-    4000: 0.06,
+    1000: 0.95,
+    4000: 0.07,
     8000: 0.006,
     16000: 0.001,
 }
 _AGES = {"18_24": 15, "25_34": 28, "35_44": 25, "45_54": 17, "55_64": 9, "65_inf": 6}
 _INCOMES = {"0_20": 3, "20_40": 57, "40_60": 30, "60_90": 8, "90_150": 1.8, "150_inf": 0.2}
 _GENRES = 95
-_NICHE_SIZE = 25
+_NICHE_SIZE = 8
 _THEMES = ("drama", "comedy", "thriller", "adventure", "crime", "romance", "fantasy", "horror", "animation", "family", "history", "science", "war", "music", "sport", "mystery", "western", "nature", "travel")  # fmt: skip
 _STYLES = ("", "classic ", "indie ", "teen ", "dark ")
 _ADJECTIVES = ("Silent", "Last", "Broken", "Golden", "Hidden", "Northern", "Wild", "Distant", "Red")
@@ -84,9 +86,11 @@ class Catalogue:
         niche = np.arange(size) * niches // size
         niche_genre = np.sort(_pick(1 / np.arange(1, _GENRES + 1), niches, random))
         genre = niche_genre[niche]
-        rank = random.permutation(size)
-        # The head keeps its ranks at any size, and the tail stretches.
-        kion_rank = np.log(rank + 1) / np.log(size) * np.log(max(_RANKED_VIEWS))
+        # The items of a niche are about equally well known, so one view points to several others.
+        obscurity = random.normal(0, 1, niches)[niche] + random.normal(0, 0.3, size)
+        rank = obscurity.argsort().argsort()
+        # A small catalogue is the head of Kion's, and a large one is Kion's stretched.
+        kion_rank = np.log(rank + 1) * min(1, np.log(max(_RANKED_VIEWS)) / np.log(size))
         appeal = np.exp(
             np.interp(kion_rank, np.log(list(_RANKED_VIEWS)), np.log(list(_RANKED_VIEWS.values())))
         )
@@ -118,8 +122,8 @@ class Catalogue:
     def weights_on(self, day: int) -> Floats:
         """Nothing before an item's release, then a burst that fades to its lasting appeal."""
         age = day - self.released
-        burst = 40 / self.fading_days * np.exp(-age.clip(0, 999) / self.fading_days)
-        return self.appeal * np.where(self.released < 0, 1, (age >= 0) * (0.4 + burst))
+        burst = 20 / self.fading_days * np.exp(-age.clip(0, 999) / self.fading_days)
+        return self.appeal * np.where(self.released < 0, 1, (age >= 0) * (0.6 + burst))
 
     def table(self, random: Generator) -> pl.DataFrame:
         size = self.size
@@ -184,7 +188,7 @@ class Audience:
         groups = np.arange(4 * len(_AGES))
         liking = np.exp(by_age[groups // 4] + by_sex[groups // 2 % 2] + by_children[groups % 2])
         liking /= liking.mean(axis=0)
-        niche_appeal = np.bincount(catalogue.niche, catalogue.appeal)
+        niche_appeal = np.bincount(catalogue.niche, catalogue.appeal.clip(max=TASTE_CEILING))
         niche = np.empty(viewers, dtype=np.int64)
         for group in groups:
             members = np.flatnonzero(segment[:viewers] == group)

@@ -133,8 +133,7 @@ def _write_hidden(
     secret: bytes,
     out: Path,
 ) -> None:
-    wanted = pl.concat([pairs[ITEM] for pairs in holdout.labels.values()])
-    items = with_unpublished(items, wanted, secret if options.hide_item_ids else None)
+    items = _with_label_items(items, holdout.labels, secret if options.hide_item_ids else None)
     hidden.write_labels(out, _published_labels(holdout.labels, users, items))
     board = pl.lit(None, pl.String)
     if holdout.release.manifest.boards == "users":
@@ -144,6 +143,10 @@ def _write_hidden(
     # Labels need no side table, and those files may be gone by the time of a correction.
     stored = options.model_dump_json(exclude={"users", "items", "secret_from"}, exclude_none=True)
     hidden.write_key(out, hidden.Key(secret, stored, users.with_columns(board.alias(BOARD)), items))
+
+
+def _with_label_items(items: pl.DataFrame, labels: Labels, secret: bytes | None) -> pl.DataFrame:
+    return with_unpublished(items, pl.concat([pairs[ITEM] for pairs in labels.values()]), secret)
 
 
 def _published_labels(labels: Labels, users: pl.DataFrame, items: pl.DataFrame) -> Labels:
@@ -168,8 +171,9 @@ def relabel(competition: str | Path, source: str | Path) -> Labels:
     users = key.users.drop(BOARD)
     targets = key.users.filter(IdIndex(release.targets).has(users[USER]))
     events = events.filter(IdIndex(targets[SOURCE]).has(events[USER]))
-    items = with_unpublished(key.items, events[ITEM], key.secret if options.hide_item_ids else None)
+    item_secret = key.secret if options.hide_item_ids else None
     if manifest.holdout is not None:
+        items = with_unpublished(key.items, events[ITEM], item_secret)
         events = events.filter(_beyond_training(renamed(renamed(events, users), items), release))
     boards = {}
     for board in BOARDS:
@@ -183,7 +187,7 @@ def relabel(competition: str | Path, source: str | Path) -> Labels:
         boards[board] = inside
     labels = labels_of(boards, log.manifest)
     _refuse_empty(labels)
-    return _published_labels(labels, users, items)
+    return _published_labels(labels, users, _with_label_items(key.items, labels, item_secret))
 
 
 def _respelled(events: pl.DataFrame, column: str, mapping: pl.DataFrame) -> pl.DataFrame:

@@ -39,7 +39,7 @@ def parse_times(values: pl.Series, spelling: str | None = None) -> pl.Series:
     if unread.any():
         raise KionError(
             f"Column {values.name!r} has {unread.sum():,} values that are not times, such as "
-            f"{str(values.filter(unread)[0])[:60]!r}. Name another column with --time-col, or give "
+            f"{str(values.to_physical().filter(unread)[0])[:60]!r}. Name another column with --time-col, or give "
             "--time-format: s or ms for epoch times, or a pattern like %d.%m.%Y."
         )
     return times.alias(values.name)

@@ -37,5 +37,8 @@ class Window:
 
     def shift(self, time: datetime, windows: int) -> datetime:
         """`time` moved by so many windows; back, where the number is negative."""
-        moved: datetime = pl.Series([time]).dt.offset_by(f"{windows * self.count}{self.unit}")[0]
+        shifted = pl.Series([time]).dt.offset_by(f"{windows * self.count}{self.unit}")
+        if not 1000 <= shifted.dt.year()[0] <= 3000:
+            raise KionError(f"Windows of {self} reach past any log. Choose a shorter --window.")
+        moved: datetime = shifted[0]
         return moved
