@@ -81,6 +81,11 @@ def test_a_deadline_carries_a_zone_and_saving_the_form_never_moves_it(site):
         page = admin.fill("/admin", do="settings", deadline=shown, timezone=zone).text
         assert site.visitor.json("/api/contest")["deadline"] == "2030-05-31T20:59:00Z"
     assert '<time datetime="2030-05-31T20:59:00+00:00" data-style="left">' in page
+    open_form = dict(re.findall(r'name="([\w-]+)" value="([^"]*)"', page))
+    site.set(deadline="2030-06-07 12:00Z")
+    admin.fill("/admin", **open_form | {"do": "settings", "daily_quota": "7"})
+    saved = site.visitor.json("/api/contest")
+    assert (saved["deadline"], saved["daily_quota"]) == ("2030-06-07T12:00:00Z", 7)
 
 
 def test_no_hidden_score_or_reference_file_is_shown(site):

@@ -68,7 +68,9 @@ def _perform(visit: Visit, organiser: Organiser) -> str:
     match action := field("do"):
         case "settings":
             names = ContestSettings.model_fields.keys() & visit.form.keys()
-            organiser.configure({name: field(name) for name in names})
+            # A form left open must not undo what was set elsewhere meanwhile.
+            edited = (name for name in names if field(name) != visit.form.get(f"was-{name}"))
+            organiser.configure({name: field(name) for name in edited})
             return "Settings saved."
         case "close":
             organiser.close()

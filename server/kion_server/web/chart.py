@@ -46,7 +46,7 @@ def best_over_time(contest: Contest, board: Board) -> Chart | None:
     for row in leaders:
         series.append((row.team, f"s{row.rank}", [e for e in history if e.team_id == row.team_id]))
     steps = [(label, style, rules.records(entries)) for label, style, entries in series if entries]
-    if not steps:
+    if len(history) < 2:
         return None
     start, last = min(e.received_at for e in history), max(e.received_at for e in history)
     # The margin lets the latest score show as a line.
