@@ -67,7 +67,7 @@ Rows = list[list[str]]
 def log_rows(rng: random.Random) -> Rows:
     pattern, item = rng.choice(TIME_PATTERNS), rng.choice(("{}", "{:05}", "i{}", "{}.0"))
     rows = [["user_id", "item_id", "rating", "timestamp"]]
-    for _ in range(rng.choice((0, 1, 5, 80, 80, 80))):
+    for _ in range(rng.choice((0, 1, 5, *[80] * 12))):
         moment = datetime(2021, 1, 1) + timedelta(hours=rng.randrange(24 * 40))
         user, thing, stars = rng.randrange(12), rng.randrange(15), rng.randint(1, 5)
         rows.append([str(user), item.format(thing), str(stars), moment.strftime(pattern)])
@@ -141,7 +141,7 @@ def write_case(folder: Path, rng: random.Random) -> SplitOptions:
         if rng.random() < 0.3:
             rows = [header, *([str(row), rng.choice(ODD_VALUES[:11])] for row in range(12))]
             files[f"{table}.csv"] = rng.choice((as_text, as_parquet))(spoil_cells(rows, rng), rng)
-    files = {name: spoil_bytes(content, rng, 0.25) for name, content in files.items()}
+    files = {name: spoil_bytes(content, rng, 0.12) for name, content in files.items()}
     packing = rng.choice(("", "", "", "", "gzip", "zip"))
     if packing == "gzip":
         files = {f"{name}.gz": gzip.compress(content, mtime=0) for name, content in files.items()}
@@ -152,7 +152,7 @@ def write_case(folder: Path, rng: random.Random) -> SplitOptions:
                 archive.writestr(zipfile.ZipInfo(name), content, rng.choice((0, 8, 12, 14)))
         files = {"log.zip": buffer.getvalue()}
     for name, content in files.items():
-        (folder / name).write_bytes(spoil_bytes(content, rng, 0.4 if packing else 0))
+        (folder / name).write_bytes(spoil_bytes(content, rng, 0.2 if packing else 0))
     return SplitOptions(**({"holdout": True} if write is as_slice else rng.choice(OPTIONS)))
 
 

@@ -68,7 +68,7 @@ def named(wanted: str, names: list[str], option: str) -> str:
     if re.fullmatch(r"\d{1,6}", wanted) and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     raise KionError(
-        f"{option}: there is no column {wanted!r}. The columns, counted from 1, are {listed(names)}."
+        f"{option}: there is no column {wanted!r}. Counted from 1, they are {listed(names)}."
     )
 
 

@@ -22,12 +22,12 @@ def staged(target: Path) -> Iterator[Path]:
     """Yield a path to write a file or folder at; it becomes `target` only if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
     # The suffix is kept for writers that choose a format by it.
-    draft = target.with_name(f".draft-{secrets.token_hex(4)}-{target.name}")
+    draft = target.parent / f".draft-{secrets.token_hex(4)}-{target.name}"
     try:
         yield draft
         draft.replace(target)
     except OSError as error:
-        if error.filename in (None, str(draft)):
+        if error.filename is None or str(error.filename).startswith(str(draft)):
             error.filename = str(target)
         raise
     finally:

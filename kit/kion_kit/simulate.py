@@ -27,7 +27,7 @@ MIN_ITEMS, MAX_ITEMS = 200, 5_000_000
 _GLOBAL_SHARE, _GENRE_SHARE = 0.38, 0.1
 _SEQUEL_CHANCE = 0.3
 # Log-normal views per user, set so that distinct views have Kion's quartiles of 1, 2 and 6.
-_VIEWS_MEDIAN, _VIEWS_SIGMA, _MOST_VIEWS = 2.7, 1.57, 6000
+_VIEWS_MEDIAN, _VIEWS_SIGMA, _MOST_VIEWS = 2.45, 1.64, 6000
 # How far a user's views lie from their centre, as a share of the log. It sets the cold share.
 _SPREAD = 0.014
 

@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 
 DAYS = 163
 TASTE_CEILING = 6
-"""The most weight that an item has for those who choose by taste; hits get the rest from fashion."""
+"""The most weight that an item has in a choice by taste; hits get the rest from fashion."""
 # Views in thousands, by day and by popularity rank.
 _GROWTH = {0: 14, 30: 15, 50: 23, 85: 31, 110: 46, 140: 50, 162: 50}
 _RANKED_VIEWS = {
@@ -32,7 +32,11 @@ _AGES = {"18_24": 15, "25_34": 28, "35_44": 25, "45_54": 17, "55_64": 9, "65_inf
 _INCOMES = {"0_20": 3, "20_40": 57, "40_60": 30, "60_90": 8, "90_150": 1.8, "150_inf": 0.2}
 _GENRES = 95
 _NICHE_SIZE = 8
-_THEMES = ("drama", "comedy", "thriller", "adventure", "crime", "romance", "fantasy", "horror", "animation", "family", "history", "science", "war", "music", "sport", "mystery", "western", "nature", "travel")  # fmt: skip
+_THEMES = (
+    *("drama", "comedy", "thriller", "adventure", "crime", "romance", "fantasy", "horror"),
+    *("animation", "family", "history", "science", "war", "music", "sport", "mystery"),
+    *("western", "nature", "travel"),
+)
 _STYLES = ("", "classic ", "indie ", "teen ", "dark ")
 _ADJECTIVES = ("Silent", "Last", "Broken", "Golden", "Hidden", "Northern", "Wild", "Distant", "Red")
 _NOUNS = ("Harbour", "Winter", "Signal", "Garden", "Frontier", "Letter", "Orbit", "River", "Tower")

@@ -37,9 +37,10 @@ def parse_times(values: pl.Series, spelling: str | None = None) -> pl.Series:
         times = _from_text(values.cast(pl.String), spelling)
     unread = values.is_not_null() & ~times.is_between(EARLIEST, LATEST).fill_null(False)
     if unread.any():
+        example = str(values.to_physical().filter(unread)[0])[:60]
         raise KionError(
             f"Column {values.name!r} has {unread.sum():,} values that are not times, such as "
-            f"{str(values.to_physical().filter(unread)[0])[:60]!r}. Name another column with --time-col, or give "
+            f"{example!r}. Name another column with --time-col, or give "
             "--time-format: s or ms for epoch times, or a pattern like %d.%m.%Y."
         )
     return times.alias(values.name)

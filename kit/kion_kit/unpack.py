@@ -21,7 +21,12 @@ Kind = Literal["zip", "gzip", "parquet", "text"]
 SEPARATORS = ("::", "\t", ";", ",", "|")
 HEAD_BYTES = 1 << 16
 """So much of a file's start is enough for `find_layout`."""
-_MAGIC: dict[bytes, Kind] = {b"PK\3\4": "zip", b"PK\5\6": "zip", b"\x1f\x8b": "gzip", b"PAR1": "parquet"}  # fmt: skip
+_MAGIC: dict[bytes, Kind] = {
+    b"PK\3\4": "zip",
+    b"PK\5\6": "zip",
+    b"\x1f\x8b": "gzip",
+    b"PAR1": "parquet",
+}
 _HEAD_ROWS = 100
 
 

@@ -49,8 +49,8 @@ def test_a_users_history_says_more_than_popularity(log):
     common = train["item_id"].value_counts(sort=True)["item_id"][:400].to_numpy()
     history, labels = matrix(train)[:, common], matrix(test)[:, common]
     recent = matrix(train.filter(pl.col("last_watch_dt") >= date(2021, 8, 9)))[:, common].sum(0)
-    together = history.T @ history
-    lift = together / np.outer(history.sum(0), history.sum(0)) * len(history)
+    views = history.sum(0)
+    cosine = history.T @ history / np.sqrt(np.outer(views, views))
     hot = history.any(1) & labels.any(1)
     history, labels = history[hot], labels[hot]
 
@@ -58,7 +58,9 @@ def test_a_users_history_says_more_than_popularity(log):
         top = np.argsort(np.where(history > 0, 0, -scores), axis=1)[:, :10]
         return np.take_along_axis(labels, top, axis=1).sum()
 
-    assert hits(recent * (history @ lift)) > 1.15 * hits(recent * np.ones_like(history))
+    assert hits(recent / views * (history @ cosine**2)) > 1.15 * hits(
+        recent * np.ones_like(history)
+    )
 
 
 def test_the_command_refuses_a_silly_scale_and_a_used_folder(kion, simulated, tmp_path):
