@@ -8,8 +8,7 @@ from typing import IO, cast
 
 import numpy as np
 
-from kion_scorer.errors import SubmissionError, TooLargeError
-from kion_scorer.matrix import cut_off
+from kion_scorer.errors import SubmissionError, TooLargeError, cut_off
 from kion_scorer.rows import Limits
 
 NEWLINE, QUOTE = b'\n"'

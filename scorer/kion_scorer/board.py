@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from kion_kit.cutting import RATING
 from kion_kit.ids import ITEM, UNKNOWN, USER, IdIndex
 from kion_scorer.checking import Checker, Submission
-from kion_scorer.matrix import EMPTY
+from kion_scorer.matrix import EMPTY, run_starts
 
 _BLOCK_CELLS = 1 << 16
 
@@ -83,7 +83,7 @@ class Board:
             .sort("key")
         )
         keys = pairs["key"].to_numpy()
-        starts = np.flatnonzero(np.diff(keys, prepend=-1))
+        starts = run_starts(keys)
         keys = keys[starts]
         self.gains = np.maximum.reduceat(pairs["gain"].to_numpy(), starts)
         self.label_items = keys & 0xFFFFFFFF

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from kion_scorer.matrix import run_starts
 from kion_scorer.rows import join_ids
 from kion_scorer.tokens import BLOCK_BYTES, are_plain, split_ids
 
@@ -28,7 +29,7 @@ class ListCells:
             lists = cells.to_frame("cell").select(self._phrases(pl.col("cell"))).to_series()
             return lists.explode(empty_as_null=False), lists.list.len().to_numpy().astype(np.int64)
         starts = np.append(0, np.cumsum(cells.str.len_bytes().to_numpy() + 1, dtype=np.int64))
-        firsts = np.flatnonzero(np.diff(starts[:-1] // BLOCK_BYTES, prepend=-1))
+        firsts = run_starts(starts[:-1] // BLOCK_BYTES)
         blocks = [
             split_ids(
                 f"{cells[first:end].str.join(' ').item()}\n".encode(),

@@ -17,6 +17,12 @@ class TooLargeError(SubmissionError):
     """The submission, packed or unpacked, is larger than any honest one for this release."""
 
 
+def cut_off(line: int, sign: str) -> SubmissionError:
+    return SubmissionError(
+        f"The file looks cut off: its last row, at line {line}, {sign}. Write it again in full."
+    )
+
+
 def shown(value: object, width: int = 40) -> str:
     """A participant's text, short and with no control characters."""
     text = str(value)

@@ -10,6 +10,7 @@ import polars as pl
 from kion_scorer.cells import ListCells
 from kion_scorer.errors import TooLargeError
 from kion_scorer.layout import find_layout, is_header
+from kion_scorer.matrix import run_starts
 from kion_scorer.rows import Limits, Rows
 from kion_scorer.tables import table_rows
 
@@ -38,7 +39,7 @@ def _cuts(items: pl.Series, limits: Limits) -> list[int]:
     if sizes.max(initial=0) > limits.row_bytes:
         raise TooLargeError(f"A cell holds more than {limits.row_bytes:,} bytes.")
     parts = np.cumsum(sizes, dtype=np.int64) // _PART_BYTES
-    return [*np.flatnonzero(np.diff(parts, prepend=-1)).tolist(), len(items)]
+    return [*run_starts(parts).tolist(), len(items)]
 
 
 def _from_pandas(frame: "pd.DataFrame") -> pl.DataFrame:

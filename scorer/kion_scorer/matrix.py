@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kion_scorer.errors import SubmissionError, shown
+from kion_scorer.errors import cut_off, shown
 from kion_scorer.rows import Rows
 from kion_scorer.vocabulary import Vocabulary
 
@@ -22,21 +22,22 @@ class Lists:
         self._user_ids, self._item_ids = users, items
         self.users, self.unknown_users = users.code(rows.users)
         self.items, self.unknown_items = items.code(rows.items)
-        self._last_user = self.users[-1] if len(self.users) else EMPTY
+        self._last_user = self.users[-1]
         self._lines, self._order = rows.lines, rows.order
         self.lengths = self._group_by_user() if rows.lengths is None else rows.lengths
 
     def _group_by_user(self) -> np.ndarray:
         assert self._order is not None
-        starts = _run_starts(self.users)
-        places = starts
-        if len(starts) and np.bincount(self.users[starts]).max() > 1:
+        places = starts = run_starts(self.users)
+        distinct = len(self._user_ids) + len(self.unknown_users)
+        if len(starts) > distinct or np.bincount(self.users[starts]).max() > 1:
             # Sorting values that carry their own position is several times faster than argsort.
-            keys = np.sort(self.users.astype(np.int64) << 32 | np.arange(len(self.users)))
-            order = keys & 0xFFFFFFFF
-            self.users = (keys >> 32).astype(np.int32)
+            keys = np.empty((len(self.users), 2), dtype="<i4")
+            keys[:, 0], keys[:, 1] = np.arange(len(keys), dtype=np.int32), self.users
+            keys.view("<i8").sort(axis=0)
+            order, self.users = keys[:, 0].astype(np.intp), keys[:, 1]
             self.items, self._order = self.items.take(order), self._order.take(order)
-            starts = _run_starts(self.users)
+            starts = run_starts(self.users)
             places = order[starts]
         self.users, self._lines = self.users[starts], self._lines[places]
         return np.diff(starts, append=len(self.items))
@@ -91,12 +92,6 @@ class Lists:
         return padded
 
 
-def cut_off(line: int, sign: str) -> SubmissionError:
-    return SubmissionError(
-        f"The file looks cut off: its last row, at line {line}, {sign}. Write it again in full."
-    )
-
-
 def rows_with_repeats(matrix: NDArray[np.int32]) -> np.ndarray:
     users, k = matrix.shape
     has_repeat = np.zeros(users, dtype=bool)
@@ -122,13 +117,15 @@ def later_repeats(matrix: NDArray[np.int32]) -> NDArray[np.bool_]:
     return is_repeat & (matrix != EMPTY)
 
 
-def _run_starts(values: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.diff(values, prepend=np.int32(EMPTY)) != 0)
+def run_starts(values: np.ndarray) -> np.ndarray:
+    is_start = np.ones(len(values), dtype=bool)
+    np.not_equal(values[1:], values[:-1], out=is_start[1:])
+    return np.flatnonzero(is_start)
 
 
 def _rows_where(mask: NDArray[np.bool_]) -> np.ndarray:
     rows = np.flatnonzero(mask) // max(1, mask.shape[1])
-    return rows[_run_starts(rows)]
+    return rows[run_starts(rows)]
 
 
 def _name(code: int, vocabulary: Vocabulary, unknown: pl.Series) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kion_scorer.board import Board, Hits
+from kion_scorer.matrix import run_starts
 
 POOLED = ("pooled_recall", "pair_mrr")
 """Means over labels, where every other metric is a mean over users."""
@@ -87,5 +88,5 @@ class Metrics:
 
 def _places(groups: np.ndarray) -> np.ndarray:
     """1, 2, 3, … within each run of equal values."""
-    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    starts = run_starts(groups)
     return np.arange(1, len(groups) + 1) - np.repeat(starts, np.diff(starts, append=len(groups)))

@@ -12,9 +12,8 @@ import polars as pl
 from kion_kit import unpack
 from kion_scorer.blocks import QUOTE, Block, Text
 from kion_scorer.cells import ListCells
-from kion_scorer.errors import SubmissionError, TooLargeError
+from kion_scorer.errors import SubmissionError, TooLargeError, cut_off
 from kion_scorer.layout import HEADER_NAMES, Layout, find_layout, is_header, unknown_columns
-from kion_scorer.matrix import cut_off
 from kion_scorer.rows import Limits, Rows
 from kion_scorer.tables import table_rows
 from kion_scorer.tokens import BLOCK_BYTES, are_plain, split_ids
