@@ -38,6 +38,7 @@ MODELS = {
     "mf": "mf:MF",
     "neural-mf": "neural_mf:NeuralMF",
     "vae": "vae:VAE",
+    "cvae": "cvae:CVAE",
 }
 
 

@@ -40,6 +40,30 @@ class TestVAE(Contract):
     parameters = QUICK
 
 
+class TestCVAE(Contract):
+    name = "cvae"
+
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def with_encoder(cls, tiny_encoder):
+        cls.parameters = {**QUICK, "encoder": tiny_encoder}
+
+    def test_serves_a_user_with_a_title_alone(self, fitted):
+        model, history, _ = fitted
+        assert share_of_own_genre(model, history, np.flatnonzero(history.lengths == 0)) > 0.8
+
+    def test_serves_a_user_whose_title_is_missing(self, fitted):
+        release = fitted[1].release
+        users = release.users.with_columns(pl.when(pl.col("user_id") % 50 > 0).then("title"))
+        history = History(replace(release, users=users))
+        untitled = history.user_attributes.table["title"].is_null().to_numpy()
+        model = trained("cvae", history, **self.parameters)
+        assert (
+            share_of_own_genre(model, history, np.flatnonzero(untitled & (history.lengths > 2)))
+            > 0.8
+        )
+
+
 class TestMF(Contract):
     name = "mf"
 
@@ -60,7 +84,7 @@ def history():
     return History(planted_holdout().release)
 
 
-def fitted(name, history, **parameters):
+def trained(name, history, **parameters):
     model = create(name, **{**QUICK, **parameters})
     model.fit(history)
     return model
@@ -90,7 +114,7 @@ recommend("sasrec", planted_holdout().release)
 
 @pytest.mark.parametrize("name", ["sasrec", "bert4rec", "vae"])
 def test_one_event_is_enough_and_a_cold_user_gets_what_is_popular(name, history):
-    model = fitted(name, history)
+    model = trained(name, history)
     assert share_of_own_genre(model, history, np.flatnonzero(history.lengths == 1)) > 0.6
     cold = np.flatnonzero(history.lengths == 0)
     assert (top_items(model, history, cold, 10) == np.arange(10)).all()
@@ -98,18 +122,18 @@ def test_one_event_is_enough_and_a_cold_user_gets_what_is_popular(name, history)
 
 def test_caser_serves_cold_users_by_their_profile(history):
     cold = np.flatnonzero(history.lengths == 0)
-    assert share_of_own_genre(fitted("caser", history), history, cold) > 0.8
+    assert share_of_own_genre(trained("caser", history), history, cold) > 0.8
 
 
 def test_lightgcn_serves_users_whose_events_it_did_not_train_on(history):
-    model = fitted("lightgcn", history, events=1500)
+    model = trained("lightgcn", history, events=1500)
     left_out = np.flatnonzero((model.rows == 0) & (history.lengths > 1))
     assert share_of_own_genre(model, history, left_out) > 0.5
 
 
 def test_lightgcn_can_start_from_mf(history):
     tables = [
-        fitted(name, history, epochs=2, **start).network.item_table.flatten()
+        trained(name, history, epochs=2, **start).network.item_table.flatten()
         for name, start in (("mf", {}), ("lightgcn", {"start": "mf"}), ("lightgcn", {}))
     ]
     _, from_mf, from_random = np.corrcoef(tables)[0]
@@ -117,7 +141,7 @@ def test_lightgcn_can_start_from_mf(history):
 
 
 def test_neural_mf_predicts_on_the_scale_of_the_ratings(history):
-    model = fitted("neural-mf", history, **TestNeuralMF.parameters)
+    model = trained("neural-mf", history, **TestNeuralMF.parameters)
     ratings = history.column("rating")
     users = np.arange(history.n_users, dtype=np.int32)
     errors = model.score(history, users).at(Pairs(history.starts, history.items)) - ratings
@@ -132,7 +156,7 @@ def test_neural_mf_refuses_a_log_with_no_ratings(history):
 
 @pytest.mark.parametrize("name", RANKERS)
 def test_textbook_model_has_no_prior(name, history):
-    model = fitted(name, history, **create(name).textbook)
+    model = trained(name, history, **create(name).textbook)
     assert model.score(history, history.targets).prior is None
     assert share_of_own_genre(model, history, np.flatnonzero(history.lengths > 5)) > 0.6
 
@@ -145,16 +169,16 @@ def test_copes_with_one_event_for_each_user(name, history):
 
 
 def test_budgets_stop_training(history):
-    assert 500 <= fitted("sasrec", history, targets=500).effort.targets < 800
-    assert 0 < fitted("sasrec", history, seconds=1e-9).effort.targets < 300
+    assert 500 <= trained("sasrec", history, targets=500).effort.targets < 800
+    assert 0 < trained("sasrec", history, seconds=1e-9).effort.targets < 300
 
 
 def test_early_stopping_keeps_the_best_weights(history):
-    model = fitted("mf", history, epochs=100, learning_rate=0.1)
+    model = trained("mf", history, epochs=100, learning_rate=0.1)
     best = int(np.argmin(model.effort.validation)) + 1
     assert len(model.effort.validation) == best + model.config.patience
     np.testing.assert_array_equal(
-        model.items, fitted("mf", history, epochs=best, learning_rate=0.1).items
+        model.items, trained("mf", history, epochs=best, learning_rate=0.1).items
     )
 
 
@@ -162,7 +186,7 @@ def test_fits_side_by_side_repeat_and_leave_pytorch_as_it_was(history):
     state = torch.get_rng_state()
     with ThreadPoolExecutor(2) as pool:
         fits = pool.map(
-            lambda s: fitted("sasrec", history, epochs=1, dropout=0.2, seed=s), [1, 1, 2]
+            lambda s: trained("sasrec", history, epochs=1, dropout=0.2, seed=s), [1, 1, 2]
         )
         first, again, other = (model.items for model in fits)
     assert (first == again).all() and (first != other).any()
@@ -173,7 +197,7 @@ def test_bad_settings_are_named(history, monkeypatch):
     with pytest.raises(KionError, match="multiple of heads"):
         create("sasrec", factors=30, heads=4)
     with pytest.raises(KionError, match="diverged"):
-        fitted("mf", history, learning_rate=10, weight_decay=1e9)
+        trained("mf", history, learning_rate=10, weight_decay=1e9)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(KionError, match="no CUDA GPU"):
-        fitted("mf", history, device="cuda")
+        trained("mf", history, device="cuda")

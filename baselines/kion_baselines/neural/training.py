@@ -50,6 +50,10 @@ def seeded_on(device: str, seed: int) -> Iterator[None]:
         if on_gpu:
             torch.cuda.manual_seed(seed)
             stack.enter_context(torch.device("cuda"))
+            # By default a GPU adds gradients up in any order, and a fit would not repeat.
+            if not torch.are_deterministic_algorithms_enabled():
+                torch.use_deterministic_algorithms(True, warn_only=True)
+                stack.callback(torch.use_deterministic_algorithms, False)
         yield
 
 
