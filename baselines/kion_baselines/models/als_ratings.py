@@ -21,7 +21,7 @@ class RatingsALS(RatingModel):
         """Passes over users and items."""
         regularisation: float = Field(default=0.05, ge=0)
         """The penalty on the vectors' size, for each rating."""
-        shrinkage: float = Field(default=8, ge=0.001)
+        shrinkage: float = Field(default=5, ge=0.001)
         """A further penalty for each user and item, which holds back those with few ratings."""
 
     config: Config

@@ -27,7 +27,7 @@ class ArtistsFirst(Model):
     class Config(ModelConfig):
         model_config = ConfigDict(extra="allow")
 
-        model: str = "itemknn"
+        base: str = "itemknn"
         """The model or recipe that ranks artists."""
         artists: int = Field(default=300, ge=1)
         """How many artists it ranks for a user."""
@@ -38,7 +38,7 @@ class ArtistsFirst(Model):
 
         def inner(self) -> Model:
             # A playlist comes back to an artist, even if never to a track.
-            return create(self.model, seed=self.seed, repeats=True, **(self.model_extra or {}))
+            return create(self.base, seed=self.seed, repeats=True, **(self.model_extra or {}))
 
         @computed_field  # type: ignore[prop-decorator]
         @property

@@ -30,9 +30,9 @@ class EigenRank(Model):
     class Config(ModelConfig):
         neighbours: int = Field(default=100, ge=1)
         """How many similar users are asked."""
-        candidates: int = Field(default=50, ge=1, le=5000)
+        candidates: int = Field(default=20, ge=1, le=5000)
         """So many of the items that they rated most are ordered, and at least k."""
-        shrinkage: float = Field(default=20, ge=0)
+        shrinkage: float = Field(default=50, ge=0)
         """The number of items in common at which two users' tau counts for half."""
         pool: int = Field(default=10_000, ge=1)
         """Neighbours come from so many users, those with the most ratings."""

@@ -16,11 +16,11 @@ class SVD(RatingModel):
     truncated SVD of who saw what."""
 
     class Config(RatingModel.Config):
-        epochs: int = Field(default=30, ge=1)
+        epochs: int = Field(default=40, ge=1)
         """Passes over the ratings."""
-        learning_rate: float = Field(default=0.02, gt=0)
+        learning_rate: float = Field(default=0.03, gt=0)
         """The size of the first steps. It falls evenly to zero."""
-        regularisation: float = Field(default=0.08, ge=0)
+        regularisation: float = Field(default=0.02, ge=0)
         """The penalty on the vectors' size, for each rating."""
         shrinkage: float = Field(default=5, ge=0)
         """A further penalty for each user and item, which holds back those with few ratings."""

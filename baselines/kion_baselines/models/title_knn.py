@@ -3,13 +3,13 @@
 from pydantic import Field
 from scipy import sparse
 
+from kion_baselines import text
 from kion_baselines.arrays import Codes
 from kion_baselines.history import History
 from kion_baselines.model import Model, ModelConfig
 from kion_baselines.neighbours import scaled
 from kion_baselines.playlists import Artists, Titles, tracks_of
 from kion_baselines.scores import Scores, SparseScores
-from kion_baselines.text import ENCODER
 
 
 class TitleKNN(Model):
@@ -17,9 +17,9 @@ class TitleKNN(Model):
     that share its artists."""
 
     class Config(ModelConfig):
-        encoder: str = ENCODER
+        encoder: str = Field(default_factory=lambda: text.ENCODER)
         """The sentence encoder: a name on the model hub, or a folder."""
-        neighbours: int = Field(default=50, ge=1)
+        neighbours: int = Field(default=25, ge=1)
         """How many similar titles, or playlists, are asked."""
         title_power: float = Field(default=4, gt=0, le=16)
         """A neighbour counts as this power of the titles' cosine."""
