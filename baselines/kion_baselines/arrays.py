@@ -53,9 +53,30 @@ class Pairs:
         """Each row's sum of one value per pair."""
         return np.bincount(self.rows, values, len(self.lengths))
 
+    def best(self, values: Floats, count: int) -> Mask:
+        """Marks the `count` highest of one value per pair in each row, and any that tie with them."""
+        return values >= np.repeat(_nth_highest(self.starts, values, count), self.lengths)
+
     def standardised(self, values: Floats) -> Floats:
         """One value per pair, moved to mean 0 and deviation 1 within each row."""
         return _standardised(self.starts, values)
+
+
+@numba.njit(cache=True, nogil=True)
+def _nth_highest(starts: Offsets, values: Floats, n: int) -> Floats:
+    found = np.full(len(starts) - 1, -np.inf, np.float32)
+    for row in range(len(found)):
+        part = values[starts[row] : starts[row + 1]]
+        if len(part) > n:
+            # Rows are short, and counting on vector registers beats sorting them.
+            found[row] = np.inf
+            for value in part:
+                higher = 0
+                for place in range(len(part)):
+                    higher += part[place] > value
+                if higher < n:
+                    found[row] = min(found[row], value)
+    return found
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc"})

@@ -52,7 +52,7 @@ class NeighbourModel(Model):
         """How many of a user's latest events count."""
         fade: float = Field(default=0.9, gt=0, le=1)
         """What each of those counts for, beside the one after it, where they have an order."""
-        trend: float = Field(default=0.3, ge=0)
+        trend: float = Field(default=1.0, ge=0)
         """The weight of what is popular now, beside the neighbours' 1. At 0, time is ignored."""
 
     config: Config

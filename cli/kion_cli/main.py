@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from kion_cli.commands import admin, baselines, participate, report, scoring, serve, split
+from kion_cli.commands import admin, baselines, demo, participate, report, scoring, serve, split
 from kion_kit.errors import KionError
 
 app = typer.Typer(
@@ -13,6 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo.demo)
 app.command()(split.split)
 app.command()(split.simulate)
 app.command()(serve.serve)

@@ -1,15 +1,17 @@
 """The blend: candidates from several sources, ranked by models trained on past windows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from kion_baselines import cache
-from kion_baselines.arrays import Codes, Pairs
+from kion_baselines.arrays import Codes, Floats, Pairs
 from kion_baselines.blend.labels import LabelWindows
 from kion_baselines.blend.rankers import create_ranker
 from kion_baselines.blend.recipe import Recipe
+from kion_baselines.blend.screen import Screen
 from kion_baselines.blend.sources import FirstStage, Source
 from kion_baselines.blend.stage import Block, Stage
 from kion_baselines.blend.training import collect_examples
@@ -60,7 +62,7 @@ class Blend(Model):
                 cache.model_key(self.models[name]),
             )
             for name, each in self.config.sources.items()
-            if each.when == "always" or repeats
+            if each.suits(history, repeats)
         ]
         if not any(source.depth for source in sources):
             raise KionError("No source proposes candidates. Give one a depth, such as depth = 50.")
@@ -74,12 +76,23 @@ class Blend(Model):
         self.names = self.stage.names(history)
         windows = LabelWindows(history, self.config, self.stage.first)
         examples, held_out = collect_examples(windows, self.names)
+        k = history.release.manifest.k
+        self.screen = None
+        if self.config.shortlist is not None:
+            with stage("Training the screen"):
+                self.screen = Screen(examples)
+                self.shortlist = round(self.config.shortlist * k)
+                start = self.screen.predict(examples.pairs, examples.values)
+                screened = replace(
+                    examples, values=np.vstack([examples.values, start]), start=start
+                )
+                examples = screened.where(examples.pairs.best(start, self.shortlist))
+                del screened
         for name, ranker in self.rankers.items():
             with stage(f"Training {name}"):
                 ranker.fit(examples)
         if held_out is not None:
-            k = history.release.manifest.k
-            scores = self._rank(held_out.block, len(held_out.item_ids), k)
+            scores = self._rank(held_out.block, len(held_out.item_ids))
             top = scores.top(k, Pairs.none(len(held_out.user_ids)))[0]
             self.validation = held_out.validation
             self.validation.lists = as_frame(held_out.user_ids, held_out.item_ids, top)
@@ -91,7 +104,7 @@ class Blend(Model):
             members = [fit.model.score(history, users) for fit in first.fitted.values()]
             return MeanScores(members, candidates.pairs, history.n_items)
         block = self.stage.block(history, candidates, self.names)
-        return self._rank(block, history.n_items, history.release.manifest.k)
+        return self._rank(block, history.n_items)
 
     def importance(self) -> pl.DataFrame:
         """Each feature's share of each ranker's splits, by their effect; the most used first."""
@@ -99,23 +112,27 @@ class Blend(Model):
         table = pl.DataFrame(
             {name: gains / max(gains.sum(), 1e-30) for name, gains in shares.items()}
         )
-        return table.select(pl.Series("feature", self.names), pl.all()).sort(
-            pl.sum_horizontal(shares.keys()), descending=True
-        )
+        return table.select(
+            pl.Series("feature", self.names + ["screen"] * bool(self.screen)), pl.all()
+        ).sort(pl.sum_horizontal(shares.keys()), descending=True)
 
-    def _rank(self, block: Block, n_items: int, k: int) -> Scores:
-        """The first ranker orders every candidate, and all of them together order its best."""
-        first, *others = self.rankers.values()
-        nothing, pairs = np.zeros(n_items, np.float32), block.pairs
-        values = pairs.standardised(first.predict(block.values).astype(np.float32)) + _TIER
-        if others:
-            scores = SparseScores.listed(pairs, values, nothing)
-            cutoffs = scores.top(2 * k, Pairs.none(len(block.users)))[1][:, -1]
-            is_best = values >= cutoffs[pairs.rows]
-            best = block.where(is_best)
-            total = first.config.weight * best.pairs.standardised(values[is_best])
-            for ranker in others:
-                opinion = ranker.predict(best.values).astype(np.float32)
-                total += ranker.config.weight * best.pairs.standardised(opinion)
-            values[is_best] = best.pairs.standardised(total) + 2 * _TIER
-        return SparseScores.listed(pairs, values, nothing)
+    def _rank(self, block: Block, n_items: int) -> Scores:
+        pairs = block.pairs
+        if self.screen is None:
+            scores = self._vote(pairs, block.values, 0) + _TIER
+        else:
+            start = self.screen.predict(pairs, block.values)
+            is_best = pairs.best(start, self.shortlist)
+            values = np.empty((len(self.names) + 1, np.count_nonzero(is_best)), np.float32)
+            block.values.take(np.flatnonzero(is_best), axis=1, out=values[:-1], mode="clip")
+            values[-1] = start[is_best]
+            scores = pairs.standardised(start) + _TIER
+            scores[is_best] = self._vote(pairs.where(is_best), values, values[-1]) + 2 * _TIER
+        return SparseScores.listed(pairs, scores, np.zeros(n_items, np.float32))
+
+    def _vote(self, pairs: Pairs, values: Floats, start: Floats | float) -> Floats:
+        total = np.zeros(len(pairs.items), np.float32)
+        for ranker in self.rankers.values():
+            scores = (ranker.predict(values) + start).astype(np.float32)
+            total += ranker.config.weight * pairs.standardised(scores)
+        return pairs.standardised(total)

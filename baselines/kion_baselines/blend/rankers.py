@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kion_baselines.arrays import Floats, Pairs
+from kion_baselines.arrays import Floats, Mask, Pairs
 from kion_baselines.blend.recipe import RankerConfig
 from kion_baselines.libraries import import_compiled
 from kion_baselines.workers import cores
@@ -20,10 +20,24 @@ class Examples:
     pairs: Pairs
     values: Floats
     gains: Floats
+    start: Floats | None = None
+    """Scores for the trees to improve on."""
 
     @property
     def hits(self) -> Floats:
         return (self.gains > 0).astype(np.float32)
+
+    def where(self, keep: Mask) -> "Examples":
+        """Only these candidates, of the users who are left with a hit."""
+        keep = keep & (self.pairs.totals(self.gains * keep) > 0)[self.pairs.rows]
+        pairs = self.pairs.where(keep)
+        start = None if self.start is None else self.start[keep]
+        return Examples(
+            Pairs(np.unique(pairs.starts), pairs.items),
+            self.values.compress(keep, axis=1),
+            self.gains[keep],
+            start,
+        )
 
     def weights(self, objective: str) -> Floats:
         """As in MAP, a hit counts for less when its user has many labels."""
@@ -58,7 +72,7 @@ class CatBoost(Ranker):
         parameters = {
             "loss_function": "YetiRank:permutations=1" if ranks else "Logloss",
             "iterations": self.config.trees,
-            "learning_rate": 0.1,
+            "learning_rate": 0.08,
             "depth": 5,
             "border_count": 32,
             "random_seed": self.seed,
@@ -69,6 +83,7 @@ class CatBoost(Ranker):
         pool = catboost.Pool(
             examples.values.T,
             examples.hits,
+            baseline=examples.start,
             group_id=examples.pairs.rows,
             group_weight=examples.weights(self.config.objective),
         )
@@ -96,6 +111,7 @@ class LightGBM(Ranker):
             "min_data_in_leaf": int(np.clip(len(examples.gains) // 500, 5, 200)),
             "feature_fraction": 0.4,
             "lambda_l2": 10,
+            "extra_trees": True,
             "max_bin": 63,
             "seed": self.seed,
             "num_threads": cores(),
@@ -106,6 +122,7 @@ class LightGBM(Ranker):
         data = lightgbm.Dataset(
             examples.values.T,
             examples.hits,
+            init_score=examples.start,
             group=examples.pairs.lengths,
             weight=examples.weights(self.config.objective),
         )
@@ -113,6 +130,10 @@ class LightGBM(Ranker):
             self.model = lightgbm.train(parameters | self.overrides, data, self.config.trees)
         except lightgbm.basic.LightGBMError as error:
             raise KionError(f"LightGBM: {error}") from error
+        # It passes over a misspelt name in silence, and lets our main name win over an alias.
+        used = self.model.model_to_string(num_iteration=1)
+        if unknown := [name for name in self.overrides if f"[{name}:" not in used]:
+            raise KionError(f"LightGBM has no parameter whose main name is {unknown[0]}.")
 
     def predict(self, values: Floats) -> np.ndarray:
         return self.model.predict(values.T, raw_score=True, num_threads=1)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, ConfigDict, Field
 
 from kion_baselines.blend.features import GROUPS
+from kion_baselines.history import History
 from kion_baselines.model import Model, ModelConfig
 from kion_kit.errors import KionError
 from kion_kit.manifest import Settings
@@ -23,6 +24,12 @@ class SourceConfig(Settings):
     """How many candidates it proposes, and at least k. At 0 it only scores the others'."""
     when: Literal["always", "repeats"] = "always"
     """`repeats` leaves it out of logs whose users do not come back to items."""
+    most_events: int | None = Field(default=None, ge=1)
+    """Leaves it out of larger logs, where it would not earn its time."""
+
+    def suits(self, history: History, repeats: bool) -> bool:
+        affordable = self.most_events is None or len(history.items) <= self.most_events
+        return affordable and (repeats or self.when == "always")
 
 
 class RankerConfig(Settings):
@@ -52,7 +59,9 @@ class Recipe(ModelConfig):
     features: list[Annotated[str, AfterValidator(_known_group)]] = []
     """Groups of features, besides the sources' scores."""
     rankers: dict[str, RankerConfig] = {}
-    """The first scores every candidate and the others its best. With none, sources are averaged."""
+    """Their scores are averaged. With none, the sources' are."""
+    shortlist: float | None = Field(default=None, ge=1)
+    """A linear model keeps this many times k candidates, and the rankers start from its scores."""
     label_windows: int = Field(default=16, ge=1)
     """The most past windows to take labels from."""
     label_users: int = Field(default=24_000, ge=1)

@@ -13,11 +13,11 @@ class BPR(FactorModel):
     """Learns to put a user's seen item above a random other one."""
 
     class Config(FactorModel.Config):
-        epochs: int = Field(default=20, ge=1)
+        epochs: int = Field(default=30, ge=1)
         """Passes over the events."""
         learning_rate: float = Field(default=0.05, gt=0)
         """The size of a step."""
-        regularisation: float = Field(default=0.01, ge=0)
+        regularisation: float = Field(default=0.03, ge=0)
         """The penalty on the vectors' size."""
 
     config: Config

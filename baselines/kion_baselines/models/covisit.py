@@ -21,11 +21,11 @@ class Covisit(NeighbourModel):
         """A pair that is n events apart counts n to the minus this power."""
         backward: float = Field(default=0.5, ge=0)
         """What a pair counts for against the order of time."""
-        memory: float = Field(default=8, gt=0)
+        memory: float = Field(default=16, gt=0)
         """The pairs' half-life, as a multiple of the half-life of popularity."""
         momentum: float = Field(default=1.0, ge=0)
         """The power of an item's share now over its share of the pairs, by which it is favoured."""
-        shrinkage: float = Field(default=20, ge=0)
+        shrinkage: float = Field(default=50, ge=0)
         """The weight of pairs at which an item's neighbours are half trusted."""
 
     config: Config

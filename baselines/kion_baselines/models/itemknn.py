@@ -16,7 +16,7 @@ class ItemKNN(NeighbourModel):
     class Config(NeighbourModel.Config):
         weighting: Literal["cosine", "tfidf", "bm25"] = "tfidf"
         """How users' and items' totals temper a co-occurrence."""
-        momentum: float = Field(default=1.0, ge=0)
+        momentum: float = Field(default=0.5, ge=0)
         """The power of an item's share now over its share ever, by which it is favoured."""
         longest: int = Field(default=500, ge=2)
         """A user's events past this many are left out: their cost grows with the square."""

@@ -8,6 +8,7 @@ from kion_baselines.arrays import Codes
 from kion_baselines.history import History
 from kion_baselines.model import Model, ModelConfig
 from kion_baselines.scores import Scores, SparseScores
+from kion_kit.errors import KionError
 
 
 class PlainPopular(Model):
@@ -53,12 +54,12 @@ class Popular(Model):
         top = min(history.n_items, 200)
         segments, lifts = np.zeros(history.n_users, np.int64), np.ones((1, top))
         for name in columns if self.config.segments is None else self.config.segments:
-            if name in columns:
-                lift = history.lift_by(columns[name], top, self.config.smoothing)
-                crossed, segments = np.unique(
-                    segments * len(lift) + columns[name], return_inverse=True
-                )
-                lifts = lifts[crossed // len(lift)] * lift[crossed % len(lift)]
+            if name not in columns:
+                known = ", ".join(columns) or "none"
+                raise KionError(f"{name} is not a user column with few values. Those are: {known}.")
+            lift = history.lift_by(columns[name], top, self.config.smoothing)
+            crossed, segments = np.unique(segments * len(lift) + columns[name], return_inverse=True)
+            lifts = lifts[crossed // len(lift)] * lift[crossed % len(lift)]
         tilts = sparse.csr_array((lifts - 1) * self.shares[:top], dtype=np.float32)
         tilts.resize(len(lifts), history.n_items)
         return segments, tilts

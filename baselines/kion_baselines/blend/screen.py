@@ -1,0 +1,93 @@
+"""A linear first look at the candidates: a softmax over each user's, on log-scaled features.
+
+It is cheap, so that trees need only see its shortlist. It is also smooth, so that trees which
+start from its scores do not have to learn popularity afresh from a handful of windows.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from kion_baselines.arrays import Floats, Pairs
+from kion_baselines.blend.rankers import Examples
+
+_PENALTY = 100.0
+_SAMPLE = 20_000
+
+
+class Screen:
+    def __init__(self, examples: Examples) -> None:
+        sample = examples.values[:, :: max(1, examples.values.shape[1] // _SAMPLE)]
+        self.scales = [_Scale(values) for values in sample]
+        features = np.array(
+            [scale(values) for scale, values in zip(self.scales, examples.values, strict=True)]
+        )
+        self.weights = _fit_softmax(np.ascontiguousarray(features.T), examples)
+
+    def predict(self, pairs: Pairs, values: Floats) -> Floats:
+        """The log of each candidate's chance of being the user's next item."""
+        scores = np.zeros(values.shape[1], np.float32)
+        for scale, weight, feature in zip(self.scales, self.weights, values, strict=True):
+            if abs(weight) > 1e-4:  # What is the same for all of a user's candidates gets none.
+                scaled = scale(feature)
+                scaled *= weight
+                scores += scaled
+        return _log_softmax(pairs, scores)
+
+
+class _Scale:
+    """Takes the log of a feature that is never negative, and standardises it. Missing is 0."""
+
+    def __init__(self, sample: Floats) -> None:
+        sample = sample[np.isfinite(sample)]
+        positive = sample[sample > 0]
+        self.floor = (
+            float(np.quantile(positive, 0.1)) if len(positive) and sample.min() >= 0 else 0.0
+        )
+        logs = self._log(sample) if len(sample) else np.zeros(1)
+        self.mean, deviation = float(logs.mean()), float(logs.std())
+        self.slope = 1 / deviation if deviation > 1e-6 * abs(self.mean) + 1e-20 else 0.0
+
+    def _log(self, values: Floats) -> Floats:
+        return np.log(np.maximum(values, 0) + self.floor) if self.floor else values.copy()
+
+    def __call__(self, values: Floats) -> Floats:
+        scaled = self._log(values)
+        np.putmask(scaled, ~np.isfinite(scaled), self.mean)
+        scaled -= self.mean
+        scaled *= self.slope
+        return scaled.clip(-4, 8, out=scaled)
+
+
+def _log_softmax(pairs: Pairs, scores: Floats) -> Floats:
+    totals = pairs.totals(np.exp(scores.astype(np.float64).clip(-600, 600)))
+    return scores - np.log(totals[pairs.rows]).astype(np.float32)
+
+
+def _fit_softmax(features: Floats, examples: Examples) -> Floats:
+    """Newton's method with step halving: a few passes, where gradient descent takes hundreds."""
+    pairs, user_weights = examples.pairs, examples.weights("rank")
+    wanted = examples.hits * user_weights / pairs.totals(examples.hits)[pairs.rows]
+    by_user = (np.arange(len(wanted)), pairs.starts)
+    roots = np.sqrt(user_weights[pairs.starts[:-1], None])
+
+    def loss_at(weights: Floats) -> tuple[float, Floats]:
+        logs = _log_softmax(pairs, features @ weights)
+        return _PENALTY / 2 * float(weights @ weights) - wanted @ logs, np.exp(logs)
+
+    weights = np.zeros(features.shape[1], np.float32)
+    loss, chances = loss_at(weights)
+    for _ in range(20):
+        slope = (chances * user_weights - wanted).astype(np.float32) @ features + _PENALTY * weights
+        spread = features * np.sqrt(chances * user_weights)[:, None]
+        means = sparse.csr_array((chances, *by_user)) @ features * roots
+        curvature = spread.T @ spread - means.T @ means + _PENALTY * np.eye(len(weights))
+        step = np.linalg.solve(curvature, slope).astype(np.float32)
+        if slope @ step < 1e-3 * loss:
+            break
+        while (trial := loss_at(weights - step))[0] > loss - 0.2 * slope @ step and abs(
+            step
+        ).max() > 1e-6:
+            step /= 2
+        weights -= step
+        loss, chances = trial
+    return weights
