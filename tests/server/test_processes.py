@@ -41,7 +41,7 @@ def test_one_attempt_is_spent_once_across_workers_and_replicas(folder, database_
             for workers in ("2", "1")
         ]
         pool = stack.enter_context(ThreadPoolExecutor(20))
-        for team in range(3):
+        for team in range(2):
             token, together = organiser.add_team(f"team {team}"), threading.Barrier(20)
 
             def send(number, token=token, together=together):

@@ -1,13 +1,15 @@
 import gzip
+import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import polars as pl
 import pytest
 
 from kion_kit.hidden import read_labels
 from kion_scorer import Scorer
-from kion_server import boards
+from kion_server import boards, entries
 from kion_server.web import chart
 
 
@@ -104,11 +106,22 @@ def test_the_last_byte_decides_lateness(site):
     assert (answer.status_code, site.visitor.board()) == (403, [])
 
 
-def test_twenty_uploads_at_once_share_one_attempt(site):
+def test_twenty_uploads_to_two_replicas_share_one_attempt(site, open_site, monkeypatch):
     site.set(daily_quota=1)
-    team = site.team("red")
+    token = site.organiser.add_team("red")
+    clients = [each.browser(token) for each in (site, open_site(site.folder, site.database_url))]
+    charge, both_allowed = entries._charge, threading.Barrier(2)
+
+    def lingering(*arguments):
+        """Give the other replica time to read the same quota, if the database would let it."""
+        granted = charge(*arguments)
+        with suppress(threading.BrokenBarrierError):
+            both_allowed.wait(1)
+        return granted
+
+    monkeypatch.setattr(entries, "_charge", lingering)
     with ThreadPoolExecutor(20) as pool:
-        answers = pool.map(team.upload, [site.file(variant=n) for n in range(20)])
+        answers = pool.map(lambda n: clients[n % 2].upload(site.file(variant=n)), range(20))
         assert sorted(answer.status_code for answer in answers) == [201] + [429] * 19
     assert site.stored_files() == 1
 
