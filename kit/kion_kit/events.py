@@ -13,7 +13,7 @@ from kion_kit.options import SourceOptions
 from kion_kit.tables import Table
 from kion_kit.threads import in_parallel
 from kion_kit.times import parse_times
-from kion_kit.values import clean_ids, numbers, tidy, typed
+from kion_kit.values import clean_ids, numbers, refuse_thousands_points, tidy, typed
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ def read_events(table: Table, options: SourceOptions) -> Events:
         **{role: name for role, name in roles.items() if role not in ("user", "item")}
     )
     kinds = columns.types()
+    refuse_thousands_points(rows[[name for name in kinds if name != columns.time]])
 
     def converted(column: pl.Series) -> pl.Series:
         if column.name == columns.time:

@@ -1,5 +1,6 @@
 """`hidden/`: the labels, the id maps and the secret, readable by their owner alone."""
 
+import io
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,8 +37,7 @@ def write_labels(competition: str | Path, labels: Labels) -> None:
     """Both boards are in one file, so they change together or not at all."""
     boards = [pairs.with_columns(pl.lit(board).alias(BOARD)) for board, pairs in labels.items()]
     with staged(_private_file(competition, "labels.parquet")) as draft:
-        draft.touch(mode=0o600)
-        pl.concat(boards, how="vertical_relaxed").write_parquet(draft)
+        _write_privately(draft, _as_parquet(pl.concat(boards, how="vertical_relaxed")))
 
 
 def read_secret(competition: str | Path) -> bytes:
@@ -54,14 +54,26 @@ def read_key(competition: str | Path) -> Key:
 
 
 def write_key(competition: Path, key: Key) -> None:
-    for name, content in (("secret", key.secret), ("options.json", key.options.encode())):
-        path = _private_file(competition, name)
-        path.touch(mode=0o600)
-        path.write_bytes(content)
-    for name, ids in (("user_ids.parquet", key.users), ("item_ids.parquet", key.items)):
-        path = _private_file(competition, name)
-        path.touch(mode=0o600)
-        ids.write_parquet(path, compression="lz4")
+    files = {
+        "secret": key.secret,
+        "options.json": key.options.encode(),
+        "user_ids.parquet": _as_parquet(key.users),
+        "item_ids.parquet": _as_parquet(key.items),
+    }
+    for name, content in files.items():
+        _write_privately(_private_file(competition, name), content)
+
+
+def _as_parquet(table: pl.DataFrame) -> bytes:
+    # Left to write the file itself, Polars reports a full disk as a fault in the format.
+    buffer = io.BytesIO()
+    table.write_parquet(buffer, compression="lz4")
+    return buffer.getvalue()
+
+
+def _write_privately(path: Path, content: bytes) -> None:
+    path.touch(mode=0o600)
+    path.write_bytes(content)
 
 
 def _private_file(competition: str | Path, name: str) -> Path:

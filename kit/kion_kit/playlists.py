@@ -17,7 +17,11 @@ _TRACK = {
     "album_name": pl.String,
     "duration_ms": pl.Int64,
 }
-_PLAYLIST = {"pid": pl.Int64, "name": pl.String, "tracks": pl.List(pl.Struct(_TRACK))}
+_PLAYLIST: dict[str, pl.DataType | type[pl.DataType]] = {
+    "pid": pl.Int64,
+    "name": pl.String,
+    "tracks": pl.List(pl.Struct(_TRACK)),
+}
 _ITEM_NAMES = {"track_name": "title", "artist_name": "artist", "album_name": "album"}
 _SLICES_AT_ONCE = 20
 

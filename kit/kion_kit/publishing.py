@@ -35,8 +35,8 @@ def public_columns(log: Log, options: SplitOptions) -> tuple[dict[str, str], dic
             )
 
     def chosen(columns: list[str], usual: list[str]) -> dict[str, str]:
-        names = asked | {name: name for name in usual}
-        return {column: names[column] for column in columns if column in names}
+        names = {name: name for name in usual} | {n: asked[n] for n in asked if n not in usual}
+        return {column: name for column, name in names.items() if column in columns}
 
     profile = [USER, *KION_USER_COLUMNS, *([TITLE] if release.manifest.holdout else [])]
     return chosen(events, [USER, ITEM, *release.manifest.columns.types()]), chosen(users, profile)

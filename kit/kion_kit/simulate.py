@@ -60,8 +60,8 @@ def simulate(out: str | Path, scale: float = 1, seed: int = 0, items: int | None
 
 def _visits(viewers: int, random: Generator) -> list[NDArray[np.int32]]:
     """For each day, the user of each of its views."""
-    counts = random.lognormal(np.log(_VIEWS_MEDIAN), _VIEWS_SIGMA, viewers)
-    counts = counts.round().clip(1, _MOST_VIEWS).astype(np.int32)
+    drawn = random.lognormal(np.log(_VIEWS_MEDIAN), _VIEWS_SIGMA, viewers)
+    counts = drawn.round().clip(1, _MOST_VIEWS).astype(np.int32)
     users = np.repeat(np.arange(viewers, dtype=np.int32), counts)
     # Places are uniform from 0 to 1, also once folded back at the ends, so days keep their shares.
     place = random.standard_normal(len(users), dtype=np.float32)

@@ -19,8 +19,10 @@ def write_submission(frame: "pl.DataFrame | pd.DataFrame", path: str | Path) -> 
         frame = pl.from_pandas(frame)
     rows = frame.select(USER, spell_lists(frame[ITEM]))
     with staged(Path(path)) as draft:
-        packing = "gzip" if draft.suffix == ".gz" else None
-        rows.write_csv(draft, compression=packing or "uncompressed", check_extension=False)
+        packed = draft.suffix == ".gz"
+        rows.write_csv(
+            draft, compression="gzip" if packed else "uncompressed", check_extension=False
+        )
 
 
 def spell_lists(lists: pl.Series) -> pl.Series:

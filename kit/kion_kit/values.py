@@ -79,12 +79,25 @@ def numbers(column: pl.Series, kind: pl.DataType) -> pl.Series:
     return values.cast(kind, strict=False)
 
 
+def refuse_thousands_points(table: pl.DataFrame) -> None:
+    """Beside decimal commas, `6.895` may well be a whole number."""
+    texts = [column for column in table.head(10_000) if column.dtype == pl.String]
+    if any(text.str.contains(r"^-?\d+,\d{1,2}$").any() for text in texts):
+        for text in texts:
+            if len(dotted := text.filter(text.str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$"))):
+                raise KionError(
+                    f"Column {text.name!r} has {dotted[0]!r} in a log with decimal commas. "
+                    "Save numbers with no mark between thousands."
+                )
+
+
 def _present(column: pl.Series) -> pl.Series:
     return tidy(column.cast(pl.String)).is_not_null()
 
 
 def _with_decimal_points(text: pl.Series) -> pl.Series:
-    """`4,5` as `4.5`, unless each comma could also be the one in `4,500`."""
+    """`1 234,5%` as `1234.5`. Commas stay if each could also be the one in `4,500`."""
+    text = text.str.replace_all(r"(\d)\s(\d{3})", "$1$2").str.strip_suffix("%")
     commas = text.filter(text.str.contains(",", literal=True))
     if commas.is_empty() or commas.str.contains(r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$").all():
         return text

@@ -204,6 +204,9 @@ def test_side_tables_are_found_and_get_the_names_that_baselines_use(save, tmp_pa
 def test_a_decimal_comma_is_read_unless_it_could_mark_thousands(save):
     log = "user_id;item_id;date;hours\n1;2;2021-01-01;{}\n"
     assert read(save(log.format("4,5")), weight_col="hours").interactions["hours"][0] == 4.5
+    assert read(save(log.format("1 234,5%")), weight_col="hours").interactions["hours"][0] == 1234.5
+    with pytest.raises(KionError, match="thousands"):
+        read(save("user_id;item_id;date;total_dur;watched_pct\n1;2;2021-01-01;6.895;4,1\n"))
     with pytest.raises(KionError, match="'4,500'"):
         read(save(log.format("4,500")), weight_col="hours")
 

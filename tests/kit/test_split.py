@@ -109,6 +109,11 @@ def test_a_thin_tail_is_refused_with_an_end_that_works(events, save, out):
     assert split(log, out, SplitOptions(end="2021-03-01")).dropped == {"from --end on": 1}
 
 
+def test_a_window_longer_than_the_calendar_is_refused(events, save, out):
+    with pytest.raises(KionError, match="shorter --window"):
+        split(save(events), out, SplitOptions(window="9999y"))
+
+
 def test_a_log_shorter_than_its_windows_is_refused(events, save, out):
     with pytest.raises(KionError, match=r"nothing to train on.*--window"):
         split(save(events), out, SplitOptions(window="1y"))
