@@ -182,6 +182,12 @@ def test_early_stopping_keeps_the_best_weights(history):
     )
 
 
+def test_a_small_log_is_learnt_again_with_its_held_out_events(history):
+    for validation, in_full in ((0.9, True), (0.02, False)):
+        edges = trained("lightgcn", history, epochs=1, validation=validation).degrees.sum()
+        assert np.isclose(edges, history.weights.sum()) == in_full
+
+
 def test_fits_side_by_side_repeat_and_leave_pytorch_as_it_was(history):
     state = torch.get_rng_state()
     with ThreadPoolExecutor(2) as pool:

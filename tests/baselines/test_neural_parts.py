@@ -60,8 +60,8 @@ def test_sasrec_reads_as_recbole_does(history):
 
 
 def test_runs_make_each_event_but_a_users_first_a_target_once(history):
-    model = create("sasrec", length=4, validation=0)
-    targets = np.concatenate([runs[:, 1:].ravel() for runs in model.runs(model.lesson(history))])
+    model = create("sasrec", length=4)
+    targets = np.concatenate([runs[:, 1:].ravel() for runs in model.runs(model.lesson(history, 0))])
     expected = np.setdiff1d(np.arange(len(history.items)), history.starts)
     np.testing.assert_array_equal(np.sort(targets[targets != PADDING]), expected)
 

@@ -28,9 +28,9 @@ class LightGCN(PairModel):
         """Rounds of propagation, whose results are averaged with the learnt vectors."""
         start: Literal["random", "mf"] = "random"
         """With `mf`, that model is fitted first and its vectors are the starting point."""
-        regularisation: float = Field(default=0.002, ge=0)
+        regularisation: float = Field(default=0.001, ge=0)
         """The penalty on the squared size of the vectors in each pair."""
-        learning_rate: float = Field(default=0.05, gt=0, le=10)
+        learning_rate: float = Field(default=0.03, gt=0, le=10)
         """The size of AdamW's steps."""
 
     config: Config
@@ -65,13 +65,13 @@ class LightGCN(PairModel):
 
         return softplus(drawn - seen)
 
-    def validation_loss(self, lesson: Lesson) -> float:
+    def losses_by_trust(self, lesson: Lesson) -> list[float]:
         self._settle()
-        return super().validation_loss(lesson)
+        return super().losses_by_trust(lesson)
 
-    def finish(self, history: History, lesson: Lesson) -> None:
+    def finish(self, history: History) -> None:
         self._settle()
-        super().finish(history, lesson)
+        super().finish(history)
         self.handed_on, self.smoothed = self.handed_on.cpu(), self.smoothed.cpu()
         del self.graph, self.start
 

@@ -70,7 +70,7 @@ class NeuralMF(NeuralModel):
     def validation_loss(self, lesson: Lesson) -> float:
         return float(self._squared_error(lesson.held, np.arange(len(lesson.held))))
 
-    def finish(self, history: History, lesson: Lesson) -> None:
+    def finish(self, history: History) -> None:
         users, items = self.network.user_table.cpu().numpy(), self.network.item_table.cpu().numpy()
         self.users = users * np.float32(self.spread)
         self.items = np.column_stack([items[:, :-1], np.ones(len(items), np.float32)])

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from kion_baselines.neural.training import Losses
 
 _FEWEST_BATCHES = 16
+_MOST_SPARED = 0.02
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class NeuralModel(Model):
         validation: float = Field(default=0.2, ge=0, lt=1)
         """The share of returning users, up to 2,000, whose last window is held out to check on."""
         patience: int = Field(default=2, ge=1)
-        """Training stops after so many checks with no gain on those users."""
+        """Training stops after so many checks with no gain on the held-out users."""
         batch: int = Field(default=1024, ge=1)
         """The most events in a step."""
         learning_rate: float = Field(default=0.003, gt=0, le=10)
@@ -75,22 +76,34 @@ class NeuralModel(Model):
         import_extra("torch", "neural")
         from kion_baselines.neural.training import seeded_on, train
 
-        lesson = self.lesson(history)
+        config = self.config
+        lesson = self.lesson(history, config.validation)
         check = partial(self.validation_loss, lesson) if len(lesson.held) else None
-        with seeded_on(self.config.device, self.config.seed):
+        with seeded_on(config.device, config.seed):
             self.network = self.build(history, lesson)
-            self.effort = train(self.network, partial(self.losses, lesson), check, self.config)
-            self.finish(history, lesson)
+            self.effort = train(self.network, partial(self.losses, lesson), check, config)
+            self.calibrate(lesson)
+            # A small log cannot spare what was held out, and is quick to learn again in full.
+            spared = len(lesson.held) / len(lesson.events)
+            if spared > _MOST_SPARED and config.seconds is None:
+                as_long = {"targets": int(self.effort.best_targets * (1 + spared))}
+                lesson = self.lesson(history, validation=0)
+                self.network = self.build(history, lesson)
+                one_pass = partial(self.losses, lesson)
+                train(self.network, one_pass, None, config.model_copy(update=as_long))
+            self.finish(history)
 
     def events_in(self, history: History) -> Events:
         return Events.of(history)
 
-    def lesson(self, history: History) -> Lesson:
-        config, events = self.config, self.events_in(history)
-        random = np.random.default_rng(config.seed)
-        is_held = held_out(events, config.validation, random)
-        batch = min(config.batch, max(len(events) // _FEWEST_BATCHES, 1))
+    def lesson(self, history: History, validation: float) -> Lesson:
+        events, random = self.events_in(history), np.random.default_rng(self.config.seed)
+        is_held = held_out(events, validation, random)
+        batch = min(self.config.batch, max(len(events) // _FEWEST_BATCHES, 1))
         return Lesson(events.where(~is_held), events.where(is_held), batch, random)
+
+    def calibrate(self, lesson: Lesson) -> None:
+        """Learn what else the held-out events can tell, while the network has not seen them."""
 
     @abstractmethod
     def build(self, history: History, lesson: Lesson) -> Any:
@@ -105,5 +118,5 @@ class NeuralModel(Model):
         """How badly the network foretells the held-out events."""
 
     @abstractmethod
-    def finish(self, history: History, lesson: Lesson) -> None:
+    def finish(self, history: History) -> None:
         """Keep what scoring needs, off the GPU."""

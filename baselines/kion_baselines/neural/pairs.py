@@ -31,6 +31,8 @@ class PairModel(RankingModel):
         """The size of AdamW's steps."""
         regularisation: float = Field(default=0.01, ge=0)
         """The penalty on the squared size of the vectors in each pair."""
+        patience: int = Field(default=3, ge=1)
+        """Training stops after so many checks with no gain on the held-out users."""
 
     config: Config
 
@@ -42,8 +44,8 @@ class PairModel(RankingModel):
         """The users' vectors, by `self.rows`, and the items'."""
         return self.network.user_table, self.network.item_table
 
-    def lesson(self, history: History) -> Lesson:
-        lesson = super().lesson(history)
+    def lesson(self, history: History, validation: float) -> Lesson:
+        lesson = super().lesson(history, validation)
         keep = np.zeros(len(lesson.events), bool)
         keep[lesson.events.newest_events(self.config.events)] = True
         return replace(lesson, events=lesson.events.where(keep))

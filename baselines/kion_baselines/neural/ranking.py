@@ -61,11 +61,14 @@ class RankingModel(NeuralModel):
         )
 
     def validation_loss(self, lesson: Lesson) -> float:
-        return min(self._losses_by_trust(lesson))
+        return min(self.losses_by_trust(lesson))
 
-    def finish(self, history: History, lesson: Lesson) -> None:
-        trust = _TRUSTS[np.argmin(self._losses_by_trust(lesson))] if len(lesson.held) else 1
-        self.trust = float(trust) * (self.config.taste or 1)
+    def calibrate(self, lesson: Lesson) -> None:
+        trust = _TRUSTS[np.argmin(self.losses_by_trust(lesson))] if len(lesson.held) else 1
+        # Where no user has two events, a sequence model has learnt nothing.
+        self.trust = float(trust) * (self.config.taste or 1) if self.effort.targets else 0
+
+    def finish(self, history: History) -> None:
         self.items = self.item_vectors(np.arange(history.n_items)).cpu().numpy() * self.trust
         self.prior = None if self.config.taste is None else np.log(history.trend)
         self.network.cpu()
@@ -74,7 +77,7 @@ class RankingModel(NeuralModel):
         vectors = self.user_vectors(Events.of(history), users).numpy()
         return FactorScores(vectors, self.items, self.prior)
 
-    def _losses_by_trust(self, lesson: Lesson) -> list[float]:
+    def losses_by_trust(self, lesson: Lesson) -> list[float]:
         """A network is surer of the next event than it should be of the next window.
 
         So the held-out events are foretold with its vectors at several scales.

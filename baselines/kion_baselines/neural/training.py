@@ -35,6 +35,8 @@ class Effort:
     targets: int
     seconds: float
     validation: list[float]
+    best_targets: int
+    """How many targets had been learnt from at the best check."""
 
 
 @contextmanager
@@ -81,7 +83,7 @@ def train(
     steps = itertools.chain.from_iterable(
         itertools.chain(one_pass(), [None]) for _ in range(config.epochs)
     )
-    checked_at = 0
+    checked_at = best_at = 0
     # Unpickling a fitted model imports RecBole, which switches anomaly detection on.
     with (
         stage("Training a network", config.targets) as advance,
@@ -108,7 +110,7 @@ def train(
                     network.train()
                 since_best = len(checks) - 1 - checks.index(min(checks))
                 if since_best == 0:
-                    best = copy.deepcopy(network.state_dict())
+                    best, best_at = copy.deepcopy(network.state_dict()), done
                 last |= since_best >= config.patience
             if last:
                 break
@@ -116,4 +118,4 @@ def train(
         network.load_state_dict(best)
     network.zero_grad()
     network.eval().requires_grad_(False)
-    return Effort(done, time.perf_counter() - started, checks)
+    return Effort(done, time.perf_counter() - started, checks, best_at)
