@@ -154,7 +154,7 @@ def test_a_newcomer_gets_the_genres_that_they_name_in_python():
     model.fit(history)
     items = model.for_genres(history, ["Jazz", " horror"], k=30)
     assert {GENRES[genre] for genre in genre_of(items)} == {"jazz", "horror"}
-    with pytest.raises(KionError, match="no genre 'polka'. The genres are: cooking, football"):
+    with pytest.raises(KionError, match=r"no genre 'polka'\. The genres are: cooking, football"):
         model.for_genres(history, ["polka"])
 
 

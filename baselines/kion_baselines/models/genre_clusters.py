@@ -10,6 +10,7 @@ from scipy import sparse
 from kion_baselines.arrays import NO_ITEM, Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.model import Model, ModelConfig
+from kion_baselines.prediction import blocks
 from kion_baselines.scores import FactorScores, Scores
 from kion_baselines.text import unit
 from kion_kit.errors import KionError
@@ -45,15 +46,17 @@ class GenreClusters(Model):
         self.rarity = np.log1p(1 / shares).astype(np.float32)
 
         hot = np.arange(history.n_hot, dtype=np.int32)
-        tastes = self._tastes(history, hot)
-        self.centres = self._cluster(tastes[tastes.any(axis=1)])
-        members = sparse.csr_array(self._membership(tastes))
-        seen = (members.T @ history.matrix(history.hits * history.fading(8 * history.half_life))).T
-        expected = self.config.smoothing * history.trend[:, None]
-        lifts = (seen + expected) / (seen.sum(axis=0) + self.config.smoothing)
-        self.items = np.hstack(
-            [np.log(lifts / history.trend[:, None]), self.of_items.toarray()], dtype=np.float32
+        self.centres = self._cluster(history, hot)
+        members = sparse.vstack(
+            [
+                sparse.csr_array(self._membership(self._tastes(history, users)))
+                for users in blocks(hot, 50_000)
+            ]
         )
+        seen = history.matrix(history.hits * history.fading(8 * history.half_life)).T @ members
+        smoothing, trend = self.config.smoothing, history.trend[:, None]
+        lifts = (seen.toarray() / trend + smoothing) / (seen.sum(axis=0) + smoothing)
+        self.items = np.hstack([np.log(lifts), self.of_items.toarray()], dtype=np.float32)
 
     def score(self, history: History, users: Codes) -> Scores:
         return self._scores(history, self._tastes(history, users), self.named[users].toarray())
@@ -78,16 +81,18 @@ class GenreClusters(Model):
         return sparse.csr_array((np.ones(cells.height, np.float32), places), shape=shape)
 
     def _tastes(self, history: History, users: Codes) -> Floats:
-        """Users × genres, as unit rows: those of the items that they liked, and those they named."""
+        """Users × genres, as unit rows: those of their items, and those that they named."""
         pairs, events = history.events_of(users)
         parts = (history.weights[events], pairs.items, pairs.starts)
         seen = sparse.csr_array(parts, shape=(len(users), history.n_items)) @ self.of_items
         return unit((seen + _ITEMS_PER_NAMED_GENRE * self.named[users]).toarray() * self.rarity)
 
-    def _cluster(self, tastes: Floats) -> Floats:
+    def _cluster(self, history: History, hot: Codes) -> Floats:
         from sklearn.cluster import KMeans
 
-        sample = tastes[:: len(tastes) // _MOST_CLUSTERED + 1]
+        has_genre = self.of_items.sum(axis=1)[history.items]
+        users = hot[np.bincount(history.users, has_genre) > 0]
+        sample = self._tastes(history, users[:: len(users) // _MOST_CLUSTERED + 1])
         clusters = min(self.config.clusters, len(np.unique(sample.round(3), axis=0)))
         return unit(KMeans(clusters, random_state=self.config.seed).fit(sample).cluster_centers_)
 

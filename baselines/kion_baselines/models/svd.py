@@ -1,4 +1,4 @@
-"""SVD: biased factors by SGD (Koren, Bell and Volinsky, 2009), or a truncated one with no ratings."""
+"""SVD: biased factors by SGD (Koren, Bell and Volinsky, 2009), or truncated with no ratings."""
 
 import numba
 import numpy as np
