@@ -7,7 +7,9 @@ revision = "0001"
 down_revision = None
 
 
-def _table(name: str, /, *columns: sa.Column, **required: type[sa.types.TypeEngine]) -> None:
+def _table(
+    name: str, /, *columns: sa.schema.SchemaItem, **required: type[sa.types.TypeEngine]
+) -> None:
     op.create_table(
         name,
         sa.Column("id", sa.Integer, primary_key=True),
