@@ -116,7 +116,7 @@ def _try(plan: _Plan, job: tuple[int, str, Model]) -> Trial:
 
 
 def _titled(release: Release, users: pl.Series) -> pl.Series:
-    if "title" not in release.users.columns:
+    if release.manifest.holdout is None or "title" not in release.users.columns:
         return pl.Series([None] * len(users), dtype=pl.Boolean)
     return users.is_in(release.users.drop_nulls("title")[USER].implode())
 

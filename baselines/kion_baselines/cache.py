@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import pickle
+import re
 import sys
 import sysconfig
 from collections.abc import Callable
@@ -32,15 +33,8 @@ def digest(*parts: str | bytes) -> str:
 @cache
 def library_versions() -> dict[str, str]:
     """kion-kit's version, and that of each installed library that it asks for."""
-    wanted = {"kion-kit"} | {
-        requirement.replace(";", " ")
-        .replace("[", " ")
-        .replace(">", " ")
-        .replace("=", " ")
-        .split()[0]
-        for requirement in metadata.requires("kion-kit") or []
-        if "dev" not in requirement
-    }
+    requirements = [each for each in metadata.requires("kion-kit") or [] if "'dev'" not in each]
+    wanted = {"kion-kit"} | {re.split(r"[^\w-]", each)[0] for each in requirements}
     found = {name: next(iter(metadata.distributions(name=name)), None) for name in sorted(wanted)}
     return {name: package.version for name, package in found.items() if package}
 

@@ -86,9 +86,9 @@ def _recall(validation: Validation, candidates: pl.DataFrame) -> Section:
     axes.scatter(
         candidates.height / users,
         recall(candidates),
-        120,
-        "black",
-        "*",
+        s=120,
+        color="black",
+        marker="*",
         label="all candidates",
         zorder=3,
     )
@@ -159,5 +159,5 @@ def _examples(validation: Validation, users: pl.DataFrame) -> Section:
             table = pl.DataFrame(
                 {name: cells + [""] * (height - len(cells)) for name, cells in columns.items()}
             )
-            blocks += [f"User {user}: {events:,} events, score {score:.3f}", table]
+            blocks += [f"User {user}: history of {events:,}, score {score:.3f}", table]
     return Section("Some users", *blocks)

@@ -30,7 +30,7 @@ class LabelWindow:
     users: Codes
     """Those with a label, in a random order."""
     gains: pl.DataFrame
-    """What a hit adds to a user's recall: 1 over their labels, summed over the boards."""
+    """What a hit adds to the metric, summed over the boards: for most, 1 over the user's labels."""
 
     def candidates(self, users: Codes) -> Iterator[Candidates]:
         for block in blocks(np.sort(users)):
@@ -71,7 +71,9 @@ class LabelWindows:
 
 def _gains(holdout: Holdout, history: History) -> pl.DataFrame:
     boards = holdout.labels.values()
-    labels = pl.concat(board.select(USER, ITEM, gain=1 / pl.len().over(USER)) for board in boards)
+    pooled = history.release.manifest.metric in ("pooled_recall", "precision")
+    gain = pl.lit(1.0) if pooled else 1 / pl.len().over(USER)
+    labels = pl.concat(board.select(USER, ITEM, gain=gain) for board in boards)
     coded = labels.select(
         "gain",
         user=history.user_ids.exact_codes(labels[USER]),

@@ -80,7 +80,9 @@ class Blend(Model):
         self.screen = None
         if self.config.shortlist is not None:
             with stage("Training the screen"):
-                self.screen = Screen(examples)
+                is_score = np.isin(self.names, [f"{name}_score" for name in self.models])
+                is_of_item = np.isin(self.names, list(self.stage.features.of_items))
+                self.screen = Screen(examples, is_score, is_of_item, windows.count)
                 self.shortlist = round(self.config.shortlist * k)
                 start = self.screen.predict(examples.pairs, examples.values)
                 screened = replace(

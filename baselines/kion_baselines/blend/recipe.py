@@ -40,7 +40,7 @@ class RankerConfig(Settings):
     library: Literal["catboost", "lightgbm"] | None = None
     """By default NAME."""
     objective: Literal["rank", "classify"] = "rank"
-    trees: int = Field(default=150, ge=1)
+    trees: int = Field(default=100, ge=1)
     weight: float = Field(default=1, gt=0)
     """Its say among the rankers."""
 

@@ -7,21 +7,28 @@ start from its scores do not have to learn popularity afresh from a handful of w
 import numpy as np
 from scipy import sparse
 
-from kion_baselines.arrays import Floats, Pairs
+from kion_baselines.arrays import Floats, Mask, Pairs
 from kion_baselines.blend.rankers import Examples
 
 _PENALTY = 100.0
+_ITEM_PENALTY = 1000.0
 _SAMPLE = 20_000
 
 
 class Screen:
-    def __init__(self, examples: Examples) -> None:
+    def __init__(self, examples: Examples, is_score: Mask, is_of_item: Mask, windows: int) -> None:
+        """With little to learn from, the weights stay near the mean of the sources' scores."""
         sample = examples.values[:, :: max(1, examples.values.shape[1] // _SAMPLE)]
         self.scales = [_Scale(values) for values in sample]
         features = np.array(
             [scale(values) for scale, values in zip(self.scales, examples.values, strict=True)]
         )
-        self.weights = _fit_softmax(np.ascontiguousarray(features.T), examples)
+        # Built-in sources score in shares or their logs, so this prior is their geometric mean.
+        deviations = np.array([1 / scale.slope if scale.slope else 0 for scale in self.scales])
+        prior = (is_score * np.minimum(deviations, 2) / is_score.sum()).astype(np.float32)
+        # Only more windows, not more users, tell which sort of item will rise.
+        penalties = _PENALTY + is_of_item * _ITEM_PENALTY / windows
+        self.weights = _fit_softmax(np.ascontiguousarray(features.T), examples, prior, penalties)
 
     def predict(self, pairs: Pairs, values: Floats) -> Floats:
         """The log of each candidate's chance of being the user's next item."""
@@ -63,7 +70,7 @@ def _log_softmax(pairs: Pairs, scores: Floats) -> Floats:
     return scores - np.log(totals[pairs.rows]).astype(np.float32)
 
 
-def _fit_softmax(features: Floats, examples: Examples) -> Floats:
+def _fit_softmax(features: Floats, examples: Examples, prior: Floats, penalties: np.ndarray) -> Floats:
     """Newton's method with step halving: a few passes, where gradient descent takes hundreds."""
     pairs, user_weights = examples.pairs, examples.weights("rank")
     wanted = examples.hits * user_weights / pairs.totals(examples.hits)[pairs.rows]
@@ -72,15 +79,16 @@ def _fit_softmax(features: Floats, examples: Examples) -> Floats:
 
     def loss_at(weights: Floats) -> tuple[float, Floats]:
         logs = _log_softmax(pairs, features @ weights)
-        return _PENALTY / 2 * float(weights @ weights) - wanted @ logs, np.exp(logs)
+        return penalties @ (weights - prior) ** 2 / 2 - wanted @ logs, np.exp(logs)
 
-    weights = np.zeros(features.shape[1], np.float32)
+    weights = prior.copy()
     loss, chances = loss_at(weights)
     for _ in range(20):
-        slope = (chances * user_weights - wanted).astype(np.float32) @ features + _PENALTY * weights
+        slope = (chances * user_weights - wanted).astype(np.float32) @ features
+        slope += penalties * (weights - prior)
         spread = features * np.sqrt(chances * user_weights)[:, None]
         means = sparse.csr_array((chances, *by_user)) @ features * roots
-        curvature = spread.T @ spread - means.T @ means + _PENALTY * np.eye(len(weights))
+        curvature = spread.T @ spread - means.T @ means + np.diag(penalties)
         step = np.linalg.solve(curvature, slope).astype(np.float32)
         if slope @ step < 1e-3 * loss:
             break

@@ -1,8 +1,9 @@
 """Statistics of a user's own events, and of the events of an item's audience."""
 
 import numpy as np
+import polars as pl
 
-from kion_baselines.arrays import Codes, Pairs
+from kion_baselines.arrays import Codes, Floats, Pairs
 from kion_baselines.blend.features.group import (
     MEASURES,
     Columns,
@@ -12,17 +13,16 @@ from kion_baselines.blend.features.group import (
 )
 from kion_baselines.history import History
 
+_DAY_MS = 86_400_000
+_WINDOWS = 32
+
 
 class Activity(FeatureGroup):
-    """How much a user does, how lately, and how mainstream it is."""
+    """How much a user does, and how lately."""
 
     def of_users(self, history: History) -> Columns:
         users, size = history.users, history.n_users
         yield "user_events", history.lengths
-        yield (
-            "user_mainstream",
-            mean_by(users, np.log(history.counts / history.counts.max())[history.items], size),
-        )
         for role in MEASURES:
             if (values := history.column(role)) is not None:
                 yield f"user_mean_{role}", mean_by(users, values, size)
@@ -41,30 +41,14 @@ class Audience(FeatureGroup):
     def prepare(self, history: History) -> None:
         # Only an item's later events tell who sees it now.
         recent = np.flatnonzero(history.ages <= max(16 * history.half_life, 2) + history.ages.min())
-        self.recent_items, self.recent_users = history.items[recent], history.users[recent]
-        self.first_timers = self._audience(history, recent == history.starts[self.recent_users])
-        popularity = np.log(history.counts)[history.items]
-        typical_age = mean_by(history.items, history.ages, history.n_items)[history.items]
-        self.traits = {
-            "activity": np.log1p(history.lengths).astype(np.float32),
-            "mainstream": mean_by(history.users, popularity, history.n_users, smoothing=1),
-        }
-        if history.timed:
-            earliness = np.tanh(history.ages - typical_age)
-            self.traits["earliness"] = mean_by(
-                history.users, earliness, history.n_users, smoothing=1
-            )
-        self.audiences = {
-            name: self._audience(history, trait[self.recent_users])
-            for name, trait in self.traits.items()
-        }
-        self.usual = {name: trait[self.recent_users].mean() for name, trait in self.traits.items()}
-        del self.recent_items, self.recent_users
+        items, users = history.items[recent], history.users[recent]
 
-    def _audience(self, history: History, values: np.ndarray) -> np.ndarray:
-        """Each item's mean of one value per recent event, less the mean of all."""
-        centred = values - values.mean(dtype=np.float64)
-        return mean_by(self.recent_items, centred, history.n_items, smoothing=10)
+        def audience(values: np.ndarray) -> Floats:
+            return mean_by(items, values - values.mean(dtype=np.float64), history.n_items, 10)
+
+        self.first_timers = audience(recent == history.starts[users])
+        self.traits = {name: trait - trait[users].mean() for name, trait in _traits(history)}
+        self.audiences = {name: audience(trait[users]) for name, trait in self.traits.items()}
 
     def of_items(self, history: History) -> Columns:
         yield "audience_first_timers", self.first_timers
@@ -72,14 +56,41 @@ class Audience(FeatureGroup):
             yield f"audience_{name}", audience
         for role in MEASURES:
             if (values := history.column(role)) is not None:
-                yield (
-                    f"item_mean_{role}",
-                    mean_by(history.items, values, history.n_items, smoothing=5),
-                )
+                yield f"item_mean_{role}", mean_by(history.items, values, history.n_items, 5)
+
+    def of_users(self, history: History) -> Columns:
+        for name in self.traits.keys() - {"activity"}:
+            yield f"user_{name}", self.traits[name]
 
     def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         for name, trait in self.traits.items():
-            yield (
-                f"match_{name}",
-                (trait[users] - self.usual[name])[pairs.rows] * self.audiences[name][pairs.items],
-            )
+            own = np.repeat(trait[users], pairs.lengths)
+            yield f"match_{name}", own * self.audiences[name].take(pairs.items)
+
+
+def _traits(history: History) -> Columns:
+    """Ways in which users differ, each a number per user."""
+
+    def habit(values: np.ndarray) -> Floats:
+        return mean_by(history.users, values, history.n_users, smoothing=1)
+
+    yield "activity", np.log1p(history.lengths).astype(np.float32)
+    yield "mainstream", habit(np.log(history.counts)[history.items])
+    if not history.timed:
+        return
+    typical_age = mean_by(history.items, history.ages, history.n_items)
+    yield "earliness", habit(np.tanh(history.ages - typical_age[history.items]))
+    yield "trendiness", habit(_log_share_at_the_time(history))
+    times = history.release.interactions[history.release.manifest.columns.time or ""]
+    angle = (times.to_physical() % _DAY_MS * (2 * np.pi / _DAY_MS)).cast(pl.Float32).to_numpy()
+    if angle.any():
+        yield "midnight", habit(np.cos(angle))
+        yield "morning", habit(np.sin(angle))
+
+
+def _log_share_at_the_time(history: History) -> Floats:
+    """For each event, its item's share of the events of its window."""
+    window = np.minimum(history.ages, _WINDOWS - 1).astype(np.int32)
+    cells = history.items * np.int64(_WINDOWS) + window
+    counts = np.bincount(cells, minlength=history.n_items * _WINDOWS).reshape(-1, _WINDOWS)
+    return np.log(counts / (counts.sum(axis=0) + 1) + 1e-4, dtype=np.float32).ravel()[cells]
