@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from kion_baselines.arrays import Codes, Offsets
+from kion_baselines.arrays import Codes, Floats, Offsets
 from kion_baselines.history import History
 from kion_baselines.models.mf import MF
 from kion_baselines.neighbours import scaled
@@ -26,6 +26,8 @@ class LightGCN(PairModel):
     class Config(PairModel.Config):
         layers: int = Field(default=3, ge=1, le=10)
         """Rounds of propagation, whose results are averaged with the learnt vectors."""
+        events: int = Field(default=400_000, ge=1)
+        """About so many of the newest events are learnt from. Each step visits them all."""
         start: Literal["random", "mf"] = "random"
         """With `mf`, that model is fitted first and its vectors are the starting point."""
         regularisation: float = Field(default=0.001, ge=0)
@@ -34,11 +36,14 @@ class LightGCN(PairModel):
         """The size of AdamW's steps."""
 
     config: Config
+    smoothed: Tensor
+    handed_on: Tensor
 
     def fit(self, history: History) -> None:
         self.start = None
         if self.config.start == "mf":
-            shared = self.config.model_fields_set & set(MF.Config.model_fields)
+            # Both tables must be for the same users, so both models learn from the same events.
+            shared = (self.config.model_fields_set | {"events"}) & set(MF.Config.model_fields)
             self.start = MF(**self.config.model_dump(include=shared))
             self.start.fit(history)
         super().fit(history)
@@ -97,5 +102,8 @@ class LightGCN(PairModel):
         edges = sparse.csr_array(
             (weights, seen.items, seen.starts), (len(users), len(self.degrees))
         )
-        by_user, by_item = (np.maximum(d, 1e-9) ** -0.5 for d in (edges.sum(axis=1), self.degrees))
-        return scaled(edges, by_user, by_item)
+        return scaled(edges, _inverse_root(edges.sum(axis=1)), _inverse_root(self.degrees))
+
+
+def _inverse_root(degrees: np.ndarray) -> Floats:
+    return (np.maximum(degrees, 1e-9) ** -0.5).astype(np.float32)

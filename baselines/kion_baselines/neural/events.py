@@ -34,10 +34,11 @@ class Events:
         return len(self.items)
 
     def where(self, keep: Mask) -> "Events":
-        columns = self.users, self.items, self.ages, self.weights, self.hits
+        columns: list[np.ndarray] = [self.users, self.items, self.ages, self.weights, self.hits]
         users, items, ages, weights, hits = (column[keep] for column in columns)
+        starts = offsets(keep.view(np.int8))[self.starts]
         ratings = None if self.ratings is None else self.ratings[keep]
-        return Events(offsets(keep)[self.starts], users, items, ages, weights, hits, ratings)
+        return Events(starts, users, items, ages, weights, hits, ratings)
 
     def lengths(self, users: Codes) -> Offsets:
         return self.starts[users + 1] - self.starts[users]

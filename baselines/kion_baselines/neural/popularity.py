@@ -17,7 +17,7 @@ class Popularity:
     def __init__(self, history: History, used: bool) -> None:
         n_items = history.n_items
         self.edges = np.empty(0, np.float32)
-        counts = np.ones((1, n_items))
+        counts: np.ndarray = np.ones((1, n_items))
         if used:
             most = min(_MOST_PERIODS, _MOST_CELLS // n_items)
             periods = max(1, min(len(history.ages) // _EVENTS_A_PERIOD, most))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator
@@ -38,7 +38,7 @@ class RankingModel(NeuralModel):
         """About so many of the newest events are learnt from."""
 
     config: Config
-    textbook: Any = {"taste": None, "events": 10**9, "targets": 10**9}
+    textbook = {"taste": None, "events": 10**9, "targets": 10**9}
 
     @abstractmethod
     def user_vectors(self, events: Events, users: Codes) -> Tensor:
