@@ -52,7 +52,7 @@ class Titles:
     def __init__(self, history: History, encoder: str) -> None:
         self.rows, vectors = text.distinct_vectors(history.user_attributes.table, "title", encoder)
         self.vectors = text.centred(vectors, self.rows[: history.n_hot])
-        self.titled = self.vectors.any(axis=1)[self.rows]
+        self.titled = np.count_nonzero(self.vectors, axis=1)[self.rows] > 0
         # Only a title that has tracks can be a neighbour.
         known, of_hot = np.unique(self.rows[: history.n_hot], return_inverse=True)
         self.known: Floats = self.vectors[known]

@@ -63,7 +63,8 @@ class RatingModel(Model):
             )
         )
         self.learn(ratings, users, items)
-        self.users, self.prior = spread * users, mean + spread * items[:, -1]
+        self.users: Floats = np.float32(spread) * users
+        self.prior: Floats = (mean + spread * items[:, -1]).astype(np.float32)
         self.items = np.column_stack([items[:, :-1], np.ones(len(items), np.float32)])
 
     def score(self, history: History, users: Codes) -> Scores:

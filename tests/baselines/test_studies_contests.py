@@ -19,7 +19,7 @@ def follow_section(heading, folder):
     section = PAGE.read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
     printed = follow(re.sub(r"--folds \d+", "--folds 1", section), folder)
     board, compared = printed.split(", mean of 1 ")
-    ranked = [line.split()[0] for line in compared.split("\n\n")[1].splitlines()[1:]]
+    ranked = [line.split()[0] for line in compared.split("\n\n")[1].splitlines()[2:]]
     posted = re.search(r"for model in (.*); do", section)[1].split()
     assert all(model in board[board.rindex("Posted as entry") :] for model in posted)
     assert set(re.search(r"--models (\S+)", section)[1].split(",")) < set(ranked)

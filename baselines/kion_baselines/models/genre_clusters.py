@@ -99,7 +99,8 @@ class GenreClusters(Model):
     def _membership(self, tastes: Floats) -> Floats:
         """Users × clusters, with a 1 at the nearest. A user with no known taste is in none."""
         nearest = (tastes @ self.centres.T).argmax(axis=1)
-        return np.eye(len(self.centres), dtype=np.float32)[nearest] * tastes.any(axis=1)[:, None]
+        known = tastes.any(axis=1, keepdims=True)
+        return np.eye(len(self.centres), dtype=np.float32)[nearest] * known
 
     def _scores(self, history: History, tastes: Floats, named: Floats) -> Scores:
         wishes = self.config.named * named / np.maximum(named.sum(axis=1, keepdims=True), 1)

@@ -16,13 +16,13 @@ class Descriptions(FeatureGroup):
         table = history.item_attributes.table
         rows, vectors = text.distinct_vectors(table, "description", text.ENCODER)
         self.vectors = text.centred(vectors, rows)[rows]
-        self.described = self.vectors.any(axis=1)
+        self.described = np.count_nonzero(self.vectors, axis=1) > 0
 
     def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         if not self.described.any():
             return
         for name, last in (("own", 50 if history.timed else None), ("last", 1)):
             tastes = text.unit(history.profile(users, last) @ self.vectors)
-            known = tastes.any(axis=1)[pairs.rows] & self.described[pairs.items]
+            known = (np.count_nonzero(tastes, axis=1) > 0)[pairs.rows] & self.described[pairs.items]
             cosines = FactorScores(tastes, self.vectors).at(pairs)
             yield f"description_like_{name}", np.where(known, cosines, np.nan)

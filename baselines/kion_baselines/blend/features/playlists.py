@@ -29,7 +29,7 @@ class TitleMatch(FeatureGroup):
         tracks = tracks_of(history)
         self.tracks = (titles.playlists.T @ tracks).tocsr()
         # A short playlist's title says more about each of its tracks.
-        shares = scaled(tracks, rows=1 / history.lengths[: history.n_hot])
+        shares = scaled(tracks, rows=1 / np.maximum(tracks.sum(axis=1), 1))
         self.means = {}
         for name, table in (("plain", self.tracks), ("weighted", titles.playlists.T @ shares)):
             self.means[name] = scaled(
