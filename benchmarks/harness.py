@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,3 +73,14 @@ def simulated_competition(scale: float = 1) -> Path:
 
 def real_data() -> Path | None:
     return Path(os.environ["KION_DATA"]) if "KION_DATA" in os.environ else None
+
+
+def large_competitions() -> Iterator[tuple[str, Path, str]]:
+    """A name, a folder and the window as pandas spells it: Kion's size, and Globo if it is here."""
+    yield "simulated Kion", simulated_competition(), "7D"
+    if data := real_data():
+        folder = WORK / "globo"
+        if not folder.exists():
+            rules = ["--window", "1d", "--boards", "users", "--end", "2017-10-17"]
+            run([*KION, "split", data / "globo" / "clicks.parquet", "--out", folder, *rules])
+        yield "Globo", folder, "1D"

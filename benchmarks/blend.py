@@ -1,0 +1,63 @@
+"""From CSV to submission with an empty cache, beside RecTools' two-stage model."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import (
+    KION,
+    WORK,
+    Run,
+    compare,
+    large_competitions,
+    peer,
+    run,
+    simulated_competition,
+)
+from kion_scorer import Scorer
+
+
+def ours(recipe: str, competition: Path, scratch: Path) -> tuple[Run, Path]:
+    out = scratch / f"{recipe}.csv"
+    command = [*KION, "baseline", recipe, competition / "release", "--out", out]
+    return run(command, KION_CACHE=scratch / f"cache-{recipe}"), out
+
+
+def outcome(result: Run, file: Path, scorer: Scorer) -> str:
+    scores = (
+        f"{board} {groups['all']['map@10']:.4f}"
+        for board, groups in scorer.score(file, lenient=True).items()
+    )
+    return f"{result.peak_gb:.2f} GB, MAP@10 {', '.join(scores)}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recipes", nargs="*", default=["blend", "blend-full"])
+    parser.add_argument("--large", action="store_true", help="only blend at ten times Kion's size")
+    options = parser.parse_args()
+    WORK.mkdir(exist_ok=True)
+    if options.large:
+        for scale in (1, 10):
+            competition = simulated_competition(scale)
+            with tempfile.TemporaryDirectory(dir=WORK) as scratch:
+                result, _ = ours("blend", competition, Path(scratch))
+            print(
+                f"blend at {scale}× simulated Kion: {result.seconds:.0f} s, {result.peak_gb:.2f} GB",
+                flush=True,
+            )
+        return
+    for title, competition, window in large_competitions():
+        scorer = Scorer.load(competition)
+        with tempfile.TemporaryDirectory(dir=WORK) as scratch:
+            file = Path(scratch) / "peer.csv"
+            theirs = peer("two_stage", competition / "release", window, file)
+            print(f"RecTools on {title}: {outcome(theirs, file, scorer)}", flush=True)
+            for recipe in options.recipes:
+                result, file = ours(recipe, competition, Path(scratch))
+                compare(f"{recipe} on {title}", result.seconds, "RecTools", theirs.seconds)
+                print(f"  {outcome(result, file, scorer)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
