@@ -83,10 +83,12 @@ def race(name: str, peer: str, holdout: Holdout, **task: Any) -> None:
         model.fit(history)
         seconds = time.perf_counter() - started
         score = evaluator.lead_values(predict(model, history)).mean()
-        matched = np.flatnonzero(np.array(curve) >= min(score, max(curve)))[0]
-        rival = f"RecBole to {curve[matched]:.4f}"
+        goal = min(score, max(curve))
+        # Between two checkpoints, the peer is taken to gain at an even pace.
+        at = np.flatnonzero(np.array(curve) >= goal)[0]
+        theirs = np.interp(goal, [0, *curve][at : at + 2], [0, *figures["times"]][at : at + 2])
         compare(
-            f"{name} ({label}) to MAP@10 {score:.4f}", seconds, rival, figures["times"][matched]
+            f"{name} ({label}) to MAP@10 {score:.4f}", seconds, f"RecBole to {goal:.4f}", theirs
         )
 
 
@@ -113,7 +115,7 @@ def size() -> None:
 def quality() -> None:
     if (movies := _log("movietweetings", "7d")) and (music := _log("lastfm", "1y")):
         weeks = [movies.manifest.length.shift(MOVIES_END, -back) for back in range(1, 9)]
-        _report("MovieTweetings", movies, weeks, "sasrec", "bert4rec", "caser", "vae")
+        _report("MovieTweetings", movies, weeks, "sasrec", "bert4rec", "caser")
         years = [datetime(year, 1, 1) for year in (2008, 2009, 2010)]
         _report("Last.fm", music, years, "lightgcn", "mf", "vae")
 
