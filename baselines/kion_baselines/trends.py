@@ -9,8 +9,7 @@ from kion_baselines.arrays import Codes, Floats
 HALF_LIVES = 2.0 ** np.arange(5, -8, -1)
 """In windows, each half the one before: from 32 windows to 11 minutes of a day."""
 
-_ENOUGH_EVENTS = 20_000
-_MOST_TRIAL_WINDOWS = 6
+_TRIAL_WINDOWS = 6  # However many events a window has, what rose in it may be a fluke.
 _USUAL = 7  # A quarter of a window, for a log too short to try the others on.
 
 
@@ -45,8 +44,7 @@ def best_half_life(users: Codes, items: Codes, ages: Floats, hits: Floats, n_ite
     """The column of HALF_LIVES whose top items would have done best in the last windows."""
     gains = np.zeros(len(HALF_LIVES))
     by_rank = 1 / np.arange(1, min(n_items, 20) + 1)
-    events = 0
-    for back in range(1, min(_MOST_TRIAL_WINDOWS + 1, int(np.ceil(ages.max())))):
+    for back in range(1, min(_TRIAL_WINDOWS + 1, int(np.ceil(ages.max())))):
         window = np.flatnonzero((ages > back - 1) & (ages <= back) & (hits > 0))
         # As in MAP, each user has one vote to spread over their items.
         votes = np.bincount(items[window], 1 / np.bincount(users[window])[users[window]], n_items)
@@ -54,9 +52,6 @@ def best_half_life(users: Codes, items: Codes, ages: Floats, hits: Floats, n_ite
         for column in range(len(HALF_LIVES)):
             top = np.argsort(-shares(counts, column), kind="stable")[: len(by_rank)]
             gains[column] += votes[top] @ by_rank
-        events += len(window)
-        if events >= _ENOUGH_EVENTS and back > 1:
-            break
     if not gains.any():
         return _USUAL
     # A broad peak is a safer choice than a lucky spike.
