@@ -43,7 +43,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory(dir=WORK) as scratch:
                 result, _ = ours("blend", competition, Path(scratch))
             print(
-                f"blend at {scale}× simulated Kion: {result.seconds:.0f} s, {result.peak_gb:.2f} GB",
+                f"{scale}× simulated Kion: {result.seconds:.0f} s, {result.peak_gb:.2f} GB",
                 flush=True,
             )
         return

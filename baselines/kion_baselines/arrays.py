@@ -15,7 +15,7 @@ Mask = NDArray[np.bool_]
 NO_ITEM = -1
 
 
-def offsets(lengths: NDArray[np.integer]) -> Offsets:
+def offsets(lengths: np.ndarray) -> Offsets:
     """Where each of some consecutive runs starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
@@ -49,12 +49,12 @@ class Pairs:
     def where(self, keep: Mask) -> "Pairs":
         return Pairs(offsets(keep)[self.starts], self.items[keep])
 
-    def totals(self, values: np.ndarray) -> NDArray[np.float64]:
+    def totals(self, values: np.ndarray) -> np.ndarray:
         """Each row's sum of one value per pair."""
         return np.bincount(self.rows, values, len(self.lengths))
 
     def best(self, values: Floats, count: int) -> Mask:
-        """Marks the `count` highest of one value per pair in each row, and any that tie with them."""
+        """Marks each row's `count` highest values, and any that tie with them."""
         return values >= np.repeat(_nth_highest(self.starts, values, count), self.lengths)
 
     def standardised(self, values: Floats) -> Floats:

@@ -73,7 +73,7 @@ def model_key(model: Model) -> str | None:
 
 
 def cached(key: tuple[str | bytes | None, ...], compute: Callable[[], Value]) -> Value:
-    """What `compute` returned under this key before, or returns now. A None in it stores nothing."""
+    """What `compute` returned under this key before, or does now. A key with None is not kept."""
     parts = [part for part in key if part is not None]
     if len(parts) < len(key):
         return compute()

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from kion_baselines.arrays import Codes, Floats
+from kion_baselines.arrays import Codes
 from kion_baselines.history import History
 from kion_baselines.model import Model, ModelConfig
 from kion_baselines.scores import FactorScores, Scores
@@ -23,7 +23,9 @@ class FactorModel(Model):
 
     config: Config
 
-    def keep(self, history: History, users: Floats, items: Floats, known: np.ndarray) -> None:
+    def keep(
+        self, history: History, users: np.ndarray, items: np.ndarray, known: np.ndarray
+    ) -> None:
         """Store the vectors. `known` lists the users whom the rows of `users` belong to.
 
         A fitted model mostly restates what was popular over the whole log. With `taste`, what all

@@ -64,7 +64,7 @@ class History:
 
         self.users: Codes = np.repeat(np.arange(self.n_users, dtype=np.int32), self.lengths)
         self.ages: Floats = _ages(release)
-        """Windows from each event to the cut-off: the last window is (0, 1]. All 1 with no times."""
+        """Windows from each event to the cut-off, the last being (0, 1]. All 1 with no times."""
         self.hits: Floats = counts_as_hit(events, release.manifest).cast(pl.Float32).to_numpy()
         """1 where the event would have been a label, else 0."""
         self.weights: Floats = _weights(release)
@@ -114,7 +114,7 @@ class History:
             for events in (recent & (self.hits > 0), ~recent & returning[self.users])
         )
         now = now.unique()
-        return now.is_in(before.implode()).sum() / max(len(now), 1)
+        return int(now.is_in(before.implode()).sum()) / max(len(now), 1)
 
     @property
     def repeats(self) -> bool:
@@ -145,7 +145,7 @@ class History:
         return sparse.csc_array(parts, shape=(self.n_items, size)).tocsr()
 
     def fading(self, half_life: float) -> Floats:
-        """For each event, what is left of 1 under a half-life in windows; the newest keeps it all."""
+        """Each event's decay under a half-life in windows. The newest gets 1."""
         return np.exp2(np.maximum((self.ages.min() - self.ages) / half_life, -60))
 
     def lift_by(self, groups: Codes, top: int, smoothing: float) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from kion_baselines.arrays import Codes, Floats, Pairs
+from kion_baselines.arrays import Codes, Pairs
 from kion_baselines.history import History
 from kion_baselines.model import Model, ModelConfig
 from kion_baselines.scores import Scores, SparseScores
@@ -31,7 +31,7 @@ def strongest(history: History, rows_of: Callable[[Codes], Scores], k: int) -> s
 
 
 def scaled(
-    table: sparse.csr_array, rows: Floats | None = None, columns: Floats | None = None
+    table: sparse.csr_array, rows: np.ndarray | None = None, columns: np.ndarray | None = None
 ) -> sparse.csr_array:
     values = table.data.astype(np.float32)
     if rows is not None:

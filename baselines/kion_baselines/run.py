@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from kion_baselines.blend.pipeline import Blend
 from kion_baselines.cache import library_versions
 from kion_baselines.history import History
 from kion_baselines.model import Model
@@ -61,7 +62,7 @@ def run_model(name: str, model: Model, release: Release, *, validated: bool = Tr
         with stage("Fitting, in all"):
             model.fit(history)
         submission = predict(model, history)
-    validation = getattr(model, "validation", None)
+    validation = model.validation if isinstance(model, Blend) else None
     if validated and validation is None:
         with recording() as more, stage("Validating"):
             validation = validate(model, history.release)

@@ -3,6 +3,7 @@
 import polars as pl
 from matplotlib.figure import Figure
 
+from kion_baselines.blend.pipeline import Blend
 from kion_baselines.run import Run
 from kion_baselines.validation import SOURCE_DEPTH, Validation
 from kion_kit.html_report import Section, new_figure, plot_label, render
@@ -26,8 +27,8 @@ def run_report(run: Run) -> str:
     if (validation := run.validation) is not None:
         users = _users(run, validation)
         sections.append(_scores(run, validation, users))
-        if validation.candidates is not None:
-            sections += [_recall(validation, validation.candidates), _importance(run)]
+        if isinstance(run.model, Blend) and validation.candidates is not None:
+            sections += [_recall(validation, validation.candidates), _importance(run.model)]
         sections.append(_examples(validation, users))
     costs = [(name, cost.seconds, cost.peak_gb) for name, cost in run.costs.items()]
     sections.append(
@@ -102,8 +103,8 @@ def _recall(validation: Validation, candidates: pl.DataFrame) -> Section:
     return Section("Candidate recall", text, figure, table)
 
 
-def _importance(run: Run) -> Section:
-    table: pl.DataFrame = run.model.importance()  # type: ignore[attr-defined]
+def _importance(blend: Blend) -> Section:
+    table = blend.importance()
     return Section(
         "Feature importance",
         f"The 25 most used of {table.height} features.",

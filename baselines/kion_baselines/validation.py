@@ -42,12 +42,14 @@ class Validation:
         ids = history.user_ids.ids.gather(users).sort()
         sampled = pl.col(USER).is_in(ids.implode())
         release = holdout.release
-        tables = {
-            "interactions": release.interactions.filter(sampled),
-            "users": release.users.filter(sampled),
-        }
+        known = replace(
+            release,
+            targets=ids,
+            interactions=release.interactions.filter(sampled),
+            users=release.users.filter(sampled),
+        )
         labels = pl.concat(holdout.labels.values()).filter(sampled)
-        return cls(replace(release, targets=ids, **tables), labels, method)
+        return cls(known, labels, method)
 
 
 def labelled_users(holdout: Holdout, history: History, seed: int) -> Codes:

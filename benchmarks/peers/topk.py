@@ -1,4 +1,4 @@
-"""Seconds that RecTools takes to recommend ten items: `topk.py RELEASE WINDOW FACTORS NEIGHBOURS`."""
+"""Seconds that RecTools takes for the top ten: `topk.py RELEASE WINDOW FACTORS NEIGHBOURS`."""
 
 import json
 import sys

@@ -7,6 +7,8 @@ import typer
 from kion_cli.commands import admin, baselines, demo, participate, report, scoring, serve, split
 from kion_kit.errors import KionError
 
+_CTRL_C = 130
+
 app = typer.Typer(
     help="Turn an interaction log into a recommender competition.",
     no_args_is_help=True,
@@ -34,6 +36,10 @@ def run() -> None:
     """Exit 0 when done, 1 on refused input or a failing disk, and 2 on wrong usage."""
     try:
         app()
+    except SystemExit as stop:
+        if stop.code == _CTRL_C:
+            print("Interrupted.", file=sys.stderr)
+        raise
     except KionError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -20,6 +20,7 @@ from kion_kit.unpack import (
     chunks,
     is_metadata,
     kind_of,
+    open_member,
     refusing_damage,
     zip_members,
 )
@@ -176,7 +177,7 @@ class _Unpacker:
         self, file: SourceFile, archive: zipfile.ZipFile, members: list[zipfile.ZipInfo]
     ) -> Iterator[SourceFile]:
         for member in members:
-            with archive.open(member) as stream:
+            with open_member(archive, member) as stream:
                 yield self._saved(f"{file.name}/{member.filename}", stream)
 
     def _saved(self, name: str, stream: IO[bytes] | gzip.GzipFile) -> SourceFile:

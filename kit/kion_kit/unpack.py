@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import lzma
 import re
 import zipfile
 import zlib
@@ -12,7 +11,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import IO, Literal
 
 from kion_kit.errors import KionError
@@ -57,6 +56,13 @@ def zip_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     ]
 
 
+def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    # Python unpacks bzip2 and LZMA members with no bound on the output.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise KionError("The zip uses an unusual method. Pack it with the default, Deflate.")
+    return archive.open(member)
+
+
 @contextmanager
 def refusing_damage() -> Iterator[None]:
     """Turn the many ways in which an archive fails to open into one message."""
@@ -66,7 +72,6 @@ def refusing_damage() -> Iterator[None]:
         zipfile.BadZipFile,
         gzip.BadGzipFile,
         zlib.error,
-        lzma.LZMAError,
         EOFError,
         RuntimeError,  # a password, or a packing method that Python lacks
         ValueError,
@@ -89,36 +94,6 @@ def chunks(stream: IO[bytes] | gzip.GzipFile, limit: int) -> Iterator[bytes]:
         if size > limit:
             raise TooLarge(limit)
         yield chunk
-
-
-def unpack(source: Path | bytes, limit: int) -> bytes:
-    """The one file in `source`, out of its gzip or zip if it has one; at most `limit` bytes."""
-    if isinstance(source, Path):
-        with source.open("rb") as file:
-            source = file.read(limit + 1)
-    if len(source) > limit:
-        raise TooLarge(limit)
-    with refusing_damage():
-        if kind_of(source) == "zip":
-            with zipfile.ZipFile(io.BytesIO(source)) as archive:
-                member = _sole_member(archive)
-                if member.file_size > limit:
-                    raise TooLarge(limit)
-                with archive.open(member) as stream:
-                    source = b"".join(chunks(stream, limit))
-        if kind_of(source) == "gzip":
-            source = b"".join(chunks(gzip.GzipFile(fileobj=io.BytesIO(source)), limit))
-    if kind_of(source) in ("zip", "gzip"):
-        raise KionError("The archive holds another archive. Pack the file once.")
-    return source
-
-
-def _sole_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-    members = zip_members(archive)
-    if len(members) != 1:
-        names = "".join(f" {info.filename[:80]!r}" for info in members[:5])
-        raise KionError(f"The zip must hold one table, but has {len(members)} files{names}.")
-    return members[0]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, cast
 
+from kion_kit import unpack
 from kion_kit.unpack import kind_of, zip_members
 from kion_scorer.errors import SubmissionError, TooLargeError, shown
 from kion_scorer.rows import Limits
@@ -59,10 +60,7 @@ def kind(stream: IO[bytes]) -> str:
 def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limits: Limits) -> IO[bytes]:
     if member.file_size > limits.file_bytes:
         raise limits.too_large()
-    # Python unpacks bzip2 and LZMA members with no bound on the output.
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise SubmissionError("The zip uses an unusual method. Pack it with the default, Deflate.")
-    return archive.open(member)
+    return unpack.open_member(archive, member)
 
 
 def _sole_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:

@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 
 from kion_kit.errors import KionError
-from kion_kit.unpack import find_layout, unpack
+from kion_kit.unpack import TooLarge, find_layout
 from kion_server.text import one_line
 
 MAX_BYTES = 20 << 20
@@ -18,8 +18,10 @@ _NAMES = (
 
 def read_people(path: Path) -> list[dict[str, str]]:
     """Each person's filled cells, by column name in lower case."""
+    if path.stat().st_size > MAX_BYTES:
+        raise TooLarge(MAX_BYTES)
     try:
-        text = unpack(path, MAX_BYTES).decode("utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig")
         layout = find_layout(text, _NAMES, separators="\t;,")
         lines = list(io.StringIO(text, newline=None))[layout.skip_lines :]
         table = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)

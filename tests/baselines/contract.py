@@ -57,7 +57,9 @@ class Contract:
     def test_scores_pairs_as_it_ranks_them_also_after_pickling(self, fitted):
         model, history, _ = fitted
         users = history.targets
-        items, values = model.score(history, users).top(10, history.barred(users, model.repeats(history)))
+        items, values = model.score(history, users).top(
+            10, history.barred(users, model.repeats(history))
+        )
         again = pickle.loads(pickle.dumps(model)).score(history, users).at(Pairs.from_matrix(items))
         np.testing.assert_allclose(again, values.ravel(), rtol=1e-3, atol=1e-4)
 

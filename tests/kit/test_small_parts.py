@@ -12,7 +12,7 @@ from kion_kit import write_submission
 from kion_kit.ids import UNKNOWN, IdIndex, distinct_ids, typed_ids
 from kion_kit.publishing import _stable_order
 from kion_kit.spreadsheet import write_csv
-from kion_kit.unpack import TooLarge, unpack
+from kion_kit.unpack import TooLarge, chunks
 
 INTEGERS = st.integers(-3, 20) | st.integers(-(2**62), 2**62)
 
@@ -63,6 +63,6 @@ def test_no_exported_text_starts_a_formula():
 
 def test_the_size_limit_holds_after_unpacking():
     packed = gzip.compress(b"0" * 5000)
-    assert unpack(packed, 5000) == b"0" * 5000
+    assert b"".join(chunks(gzip.GzipFile(fileobj=io.BytesIO(packed)), 5000)) == b"0" * 5000
     with pytest.raises(TooLarge):
-        unpack(packed, 4999)
+        list(chunks(gzip.GzipFile(fileobj=io.BytesIO(packed)), 4999))

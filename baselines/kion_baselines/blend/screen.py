@@ -70,7 +70,9 @@ def _log_softmax(pairs: Pairs, scores: Floats) -> Floats:
     return scores - np.log(totals[pairs.rows]).astype(np.float32)
 
 
-def _fit_softmax(features: Floats, examples: Examples, prior: Floats, penalties: np.ndarray) -> Floats:
+def _fit_softmax(
+    features: Floats, examples: Examples, prior: Floats, penalties: np.ndarray
+) -> Floats:
     """Newton's method with step halving: a few passes, where gradient descent takes hundreds."""
     pairs, user_weights = examples.pairs, examples.weights("rank")
     wanted = examples.hits * user_weights / pairs.totals(examples.hits)[pairs.rows]

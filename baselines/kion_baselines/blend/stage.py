@@ -15,7 +15,7 @@ from kion_baselines.stages import stage
 
 @dataclass(frozen=True)
 class Block:
-    """Some users' candidates, with a row of `values` for each feature and a column for each pair."""
+    """Some users' candidates. `values` is features × pairs."""
 
     users: Codes
     pairs: Pairs

@@ -20,7 +20,7 @@ Ray = Annotated[
 
 
 def _parameters(pairs: list[str] | None) -> dict[str, Any]:
-    """A value is read as TOML, so `3`, `true` and `["a"]` have their types; other words are text."""
+    """Values are TOML, so `3`, `true` and `["a"]` have their types; other words are text."""
     parameters: dict[str, Any] = {}
     for pair in pairs or ():
         key, equals, text = (part.strip() for part in pair.partition("="))

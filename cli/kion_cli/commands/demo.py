@@ -58,15 +58,13 @@ def demo(
 def _prepare(folder: Path) -> list[Path]:
     """Make the competition, and return the baselines' submissions."""
     from kion_baselines import recommend
-    from kion_kit.files import staged
-    from kion_kit.errors import KionError
+    from kion_kit.files import refuse_existing, staged
     from kion_kit.release import Release
     from kion_kit.simulate import simulate
     from kion_kit.split import SplitOptions, split
     from kion_kit.submission import write_submission
 
-    if folder.exists() and any(folder.iterdir()):
-        raise KionError(f"{folder} is not empty. Name a new folder, or run: kion serve {folder}")
+    refuse_existing(folder)
     names = [Path("submissions") / f"{name}.csv" for name in _BASELINES]
     with staged(folder) as draft, tempfile.TemporaryDirectory() as scratch:
         typer.echo("Simulating a log and splitting it", err=True)

@@ -36,7 +36,8 @@ class Features:
 
     def __init__(self, names: Sequence[str], history: History) -> None:
         self.groups = [GROUPS[name]() for name in names]
-        self.of_items, self.of_users = {}, {}
+        self.of_items: dict[str, np.ndarray] = {}
+        self.of_users: dict[str, np.ndarray] = {}
         for group in self.groups:
             group.prepare(history)
             self.of_items |= dict(_as_floats(group.of_items(history)))
