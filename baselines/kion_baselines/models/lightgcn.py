@@ -38,6 +38,7 @@ class LightGCN(PairModel):
     config: Config
     smoothed: Tensor
     handed_on: Tensor
+    fewest_batches = 4
 
     def fit(self, history: History) -> None:
         self.start = None

@@ -24,7 +24,6 @@ from kion_kit.errors import import_extra
 if TYPE_CHECKING:
     from kion_baselines.neural.training import Losses
 
-_FEWEST_BATCHES = 16
 _MOST_SPARED = 0.02
 
 
@@ -71,6 +70,8 @@ class NeuralModel(Model):
 
     config: Config
     network: Any
+    fewest_batches = 16
+    """A pass over a small log still takes so many steps."""
 
     def fit(self, history: History) -> None:
         import_extra("torch", "neural")
@@ -99,7 +100,7 @@ class NeuralModel(Model):
     def lesson(self, history: History, validation: float) -> Lesson:
         events, random = self.events_in(history), np.random.default_rng(self.config.seed)
         is_held = held_out(events, validation, random)
-        batch = min(self.config.batch, max(len(events) // _FEWEST_BATCHES, 1))
+        batch = min(self.config.batch, max(len(events) // self.fewest_batches, 1))
         return Lesson(events.where(~is_held), events.where(is_held), batch, random)
 
     def calibrate(self, lesson: Lesson) -> None:
