@@ -23,6 +23,7 @@ from kion_kit.release import Release
 from kion_scorer.evaluation import Evaluator
 
 YARDSTICK = "plain-popular"
+_MOST_FOLDS = 1000  # So that no two seeds share a holdout.
 _HORIZONS = {"public": "next", "private": "after"}
 
 
@@ -37,7 +38,7 @@ class _Plan:
         """Fold 1 is the last. Its boards are `next` and, where the log has one, `after`."""
         log = self.log
         if log.manifest.holdout is not None:
-            holdout = log.holdout(self.seed + number)
+            holdout = log.holdout(self.seed * _MOST_FOLDS + number)
             hidden = {"next": pl.concat(holdout.hidden.values())}
             return Holdout(holdout.release, labels_of(hidden, log.manifest), hidden)
         start = log.manifest.length.shift(self.end or log.end, -number)
@@ -109,9 +110,7 @@ def _try(plan: _Plan, job: tuple[int, str, Model]) -> Trial:
         scores["next"]["all"]["rmse"] = _rmse(model, history, holdout.hidden["next"])
     per_user = evaluator.per_user(lists, "next")
     by_depth = evaluator.by_depth(deep_lists, "next", plan.depths) if plan.depths else None
-    per_user = per_user.select(
-        "hot", pl.exclude(USER, "hot"), titled=_titled(release, per_user[USER])
-    )
+    per_user = per_user.with_columns(titled=_titled(release, per_user[USER]))
     return Trial(name, fold, scores, per_user, by_depth, fitted - started, predicted - fitted)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kion_kit.ids import USER
 from kion_kit.manifest import Manifest
 from kion_scorer.evaluation import Groups
 from kion_scorer.significance import paired
@@ -107,7 +108,7 @@ def _scores(trial: Trial) -> dict[str, Groups]:
         return trial.scores
     members = {"titled": titled & hot, "untitled": ~titled & hot, "title only": titled & ~hot}
     groups = {
-        name: trial.per_user.filter(rule).drop("hot", "titled").mean().row(0, named=True)
+        name: trial.per_user.filter(rule).drop(USER, "hot", "titled").mean().row(0, named=True)
         for name, rule in members.items()
     }
     return trial.scores | {"next": trial.scores["next"] | groups}
@@ -123,11 +124,10 @@ def _mean(trees: list[Any]) -> Any:
 
 
 def _pooled(trials: list[Trial], metric: str) -> np.ndarray:
-    """Users of all folds in one sample, scaled so that its mean is the mean of the folds."""
-    usual = fmean(trial.per_user.height for trial in trials)
-    return np.concatenate(
-        [trial.per_user[metric].to_numpy() * usual / trial.per_user.height for trial in trials]
-    )
+    """A value for each user, over all the folds they are in. Their mean is that of the folds."""
+    parts = (trial.per_user.select(USER, pl.col(metric) / pl.len()) for trial in trials)
+    shares = pl.concat(parts).group_by(USER, maintain_order=True).sum()[metric].to_numpy()
+    return shares * len(shares) / len(trials)
 
 
 def _without_empty_columns(rows: list[dict[str, Any]]) -> pl.DataFrame:

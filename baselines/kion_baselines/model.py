@@ -38,7 +38,7 @@ class Model(ABC):
     predicts_ratings = False
     """Whether scores are on the scale of the log's ratings, so that they have an RMSE."""
 
-    def __init__(self, **parameters: Any) -> None:
+    def __init__(self, /, **parameters: Any) -> None:
         try:
             self.config: Any = self.Config(**parameters)
         except ValidationError as error:

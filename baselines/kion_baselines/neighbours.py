@@ -53,7 +53,8 @@ class NeighbourModel(Model):
         fade: float = Field(default=0.9, gt=0, le=1)
         """What each of those counts for, beside the one after it, where they have an order."""
         trend: float = Field(default=1.0, ge=0)
-        """The weight of what is popular now, beside the neighbours' 1. At 0, time is ignored."""
+        """The weight of what is popular now, beside the neighbours' 1; a tenth of it in a log with
+        no times, which has no "now". At 0, time is ignored."""
 
     config: Config
     table: sparse.csr_array
@@ -67,7 +68,7 @@ class NeighbourModel(Model):
     def score(self, history: History, users: Codes) -> Scores:
         config = self.config
         if history.timed:
-            profile = history.profile(users, config.last, config.fade)
+            profile, trend = history.profile(users, config.last, config.fade), config.trend
         else:
-            profile = history.profile(users, last=None)
-        return SparseScores(profile, self.table, config.trend * history.trend)
+            profile, trend = history.profile(users, last=None), config.trend / 10
+        return SparseScores(profile, self.table, trend * history.trend)

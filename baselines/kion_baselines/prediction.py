@@ -53,7 +53,7 @@ def predict(model: Model, history: History, k: int | None = None) -> pl.DataFram
     return as_frame(history.release.targets, history.item_ids.ids, items)
 
 
-def recommend(model: str | Model, release: Release, **parameters: Any) -> pl.DataFrame:
+def recommend(model: str | Model, release: Release, /, **parameters: Any) -> pl.DataFrame:
     """Fit a model or recipe on a release and return its submission; `.to_pandas()` converts it."""
     fitted = create(model, **parameters)
     history = History(release)

@@ -62,7 +62,7 @@ def model_class(name: str) -> type[Model]:
     return found
 
 
-def create(model: str | Model, **parameters: Any) -> Model:
+def create(model: str | Model, /, **parameters: Any) -> Model:
     """A fresh, unfitted model from a name, a recipe, an import path or an instance to copy."""
     if isinstance(model, Model):
         return type(model)(**{**dict(model.config), **parameters})

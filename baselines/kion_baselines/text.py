@@ -10,7 +10,6 @@ import polars as pl
 
 from kion_baselines.arrays import Floats
 from kion_baselines.cache import digest
-from kion_baselines.history import History
 from kion_kit.errors import KionError, import_extra
 from kion_kit.files import cache_folder, staged
 from kion_kit.progress import progress
@@ -22,12 +21,6 @@ ENCODER = (
 
 # An interrupted run loses no more than this many embeddings.
 _TEXTS_PER_FILE = 2048
-
-
-def user_title_vectors(history: History, encoder: str) -> Floats:
-    """Users × d: each user's `title` as a unit vector, or zeros where they have none."""
-    rows, vectors = distinct_vectors(history.user_attributes.table, "title", encoder)
-    return vectors[rows]
 
 
 def distinct_vectors(table: pl.DataFrame, column: str, encoder: str) -> tuple[np.ndarray, Floats]:

@@ -51,7 +51,8 @@ def test_a_changed_folder_is_another_encoder(tiny_encoder, loads, tmp_path):
 def test_no_encoder_is_loaded_where_there_are_no_titles(loads):
     release = planted_holdout().release
     history = History(replace(release, users=release.users.drop("title")))
-    vectors = text.user_title_vectors(history, text.ENCODER)
+    rows, distinct = text.distinct_vectors(history.user_attributes.table, "title", text.ENCODER)
+    vectors = distinct[rows]
     assert (len(vectors), vectors.any(), loads) == (history.n_users, False, [])
 
 

@@ -34,7 +34,7 @@ class Blend(Model):
     Config = Recipe
     config: Recipe
 
-    def __init__(self, **recipe: Any) -> None:
+    def __init__(self, /, **recipe: Any) -> None:
         super().__init__(**recipe)
         config = self.config
         self.rankers = {

@@ -58,7 +58,7 @@ class NeuralModel(Model):
         validation: float = Field(default=0.2, ge=0, lt=1)
         """The share of returning users, up to 2,000, whose last window is held out to check on."""
         patience: int = Field(default=2, ge=1)
-        """Training stops after so many checks with no gain on the held-out users."""
+        """Training stops after so many checks that gain under 0.2% on the held-out users."""
         batch: int = Field(default=1024, ge=1)
         """The most events in a step."""
         learning_rate: float = Field(default=0.003, gt=0, le=10)

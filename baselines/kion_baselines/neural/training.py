@@ -23,6 +23,7 @@ Losses = Iterator[tuple[Tensor, int]]
 """One pass over the events: each batch's loss and its number of targets."""
 
 _TARGETS_BETWEEN_CHECKS = 400_000
+_LEAST_GAIN = 0.002
 
 # PyTorch has one random state for the whole process.
 _one_fit_at_a_time = threading.Lock()
@@ -108,10 +109,10 @@ def train(
                     network.eval()
                     checks.append(validation_loss())
                     network.train()
-                since_best = len(checks) - 1 - checks.index(min(checks))
-                if since_best == 0:
+                if checks[-1] == min(checks):
                     best, best_at = copy.deepcopy(network.state_dict()), done
-                last |= since_best >= config.patience
+                if earlier := checks[: -config.patience]:
+                    last |= min(checks) >= min(earlier) * (1 - _LEAST_GAIN)
             if last:
                 break
     if best is not None:
