@@ -137,13 +137,6 @@ class History:
         last = self.starts[1 : self.n_hot + 1] - 1
         return np.pad(self.fading(2)[last], (0, self.n_users - self.n_hot))
 
-    @cached_property
-    def events_by_item(self) -> sparse.csr_array:
-        """Items × events, with a 1 at each of an item's events."""
-        size = len(self.items)
-        parts = (np.ones(size, np.float32), self.items, np.arange(size + 1, dtype=np.int32))
-        return sparse.csc_array(parts, shape=(self.n_items, size)).tocsr()
-
     def fading(self, half_life: float) -> Floats:
         """Each event's decay under a half-life in windows. The newest gets 1."""
         return np.exp2(np.maximum((self.ages.min() - self.ages) / half_life, -60))

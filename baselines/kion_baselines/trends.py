@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kion_baselines.arrays import Codes, Floats
+from kion_baselines.workers import in_threads
 
 HALF_LIVES = 2.0 ** np.arange(5, -8, -1)
 """In windows, each half the one before: from 32 windows to 11 minutes of a day."""
@@ -36,22 +37,30 @@ def decayed_counts(
 
 def shares(counts: NDArray[np.float64], column: int) -> NDArray[np.float64]:
     """Each item's share at one half-life. Slower ones order the items that it has forgotten."""
-    columns = counts[:, [column, max(column - 3, 0), 0]]
-    return (columns / np.maximum(columns.sum(axis=0), 1e-300)) @ np.array([0.9, 0.09, 0.01])
+    mix = np.zeros(len(HALF_LIVES))
+    np.add.at(mix, [column, max(column - 3, 0), 0], [0.9, 0.09, 0.01])
+    return counts @ (mix / np.maximum(np.ones(len(counts)) @ counts, 1e-300))
+
+
+def _top(scores: NDArray[np.float64], k: int) -> NDArray[np.intp]:
+    contenders = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
+    return contenders[np.argsort(-scores[contenders], kind="stable")[:k]]
 
 
 def best_half_life(users: Codes, items: Codes, ages: Floats, hits: Floats, n_items: int) -> int:
     """The column of HALF_LIVES whose top items would have done best in the last windows."""
-    gains = np.zeros(len(HALF_LIVES))
     by_rank = 1 / np.arange(1, min(n_items, 20) + 1)
-    for back in range(1, min(_TRIAL_WINDOWS + 1, int(np.ceil(ages.max())))):
+
+    def gains_in(back: int) -> list[float]:
         window = np.flatnonzero((ages > back - 1) & (ages <= back) & (hits > 0))
         # As in MAP, each user has one vote to spread over their items.
         votes = np.bincount(items[window], 1 / np.bincount(users[window])[users[window]], n_items)
         counts = decayed_counts(items, ages, hits, n_items, float(back))
-        for column in range(len(HALF_LIVES)):
-            top = np.argsort(-shares(counts, column), kind="stable")[: len(by_rank)]
-            gains[column] += votes[top] @ by_rank
+        tops = (_top(shares(counts, column), len(by_rank)) for column in range(len(HALF_LIVES)))
+        return [votes[top] @ by_rank for top in tops]
+
+    trials = range(1, min(_TRIAL_WINDOWS + 1, int(np.ceil(ages.max()))))
+    gains = np.sum(list(in_threads(gains_in, trials)), axis=0)
     if not gains.any():
         return _USUAL
     # A broad peak is a safer choice than a lucky spike.

@@ -66,7 +66,7 @@ class Recipe(ModelConfig):
     """The most past windows to take labels from."""
     label_users: int = Field(default=24_000, ge=1)
     """The most users to take labels from, over all those windows."""
-    label_events: int = Field(default=12_000_000, ge=1)
+    label_events: int = Field(default=8_000_000, ge=1)
     """Sources are refitted for each window, so windows past two stop at this many events in all."""
 
 

@@ -41,7 +41,7 @@ class Covisit(NeighbourModel):
         by_step = np.maximum(abs(steps), 1.0) ** -config.closeness * np.where(
             steps < 0, config.backward, 1
         )
-        by_item = history.events_by_item
+        by_item = _events_by_item(history, weights, config.span)
 
         def rows_of(items: Codes) -> Scores:
             events = by_item[items]
@@ -62,6 +62,17 @@ class Covisit(NeighbourModel):
 
         table = strongest(history, rows_of, config.neighbours)
         self.table = scaled(table, rows=1 / (table.sum(axis=1) + config.shrinkage + 1e-30))
+
+
+def _events_by_item(history: History, weights: Floats, span: int) -> sparse.csr_array:
+    """Items × events, with a 1 at each event that has one near it which has not faded away."""
+    events = np.arange(len(weights), dtype=np.int32)
+    newest = events + np.minimum(history.later_events, span)
+    events = events[weights[newest] > 1e-3 * history.weights[newest]]
+    places = (history.items[events], events)
+    return sparse.csr_array(
+        (np.ones(len(events), np.float32), places), (history.n_items, len(weights))
+    )
 
 
 @numba.njit(cache=True, nogil=True)

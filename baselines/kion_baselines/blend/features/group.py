@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numba
 import numpy as np
 
 from kion_baselines.arrays import Codes, Floats, Pairs
@@ -35,12 +36,20 @@ def mean_by(keys: Codes, values: np.ndarray, size: int, smoothing: float = 0) ->
 
     Missing values are passed over, and a key with nothing to go on gets NaN.
     """
-    if (missing := np.isnan(values)).any():
-        keys, values = keys[~missing], values[~missing]
-    totals, counts = np.bincount(keys, values, size), np.bincount(keys, minlength=size)
+    totals, counts = _totals_and_counts(keys, values.astype(np.float32, copy=False), size).T
     with np.errstate(invalid="ignore"):
         overall = totals.sum() / counts.sum()
         return ((totals + smoothing * overall) / (counts + smoothing)).astype(np.float32)
+
+
+@numba.njit(cache=True, nogil=True)
+def _totals_and_counts(keys: Codes, values: Floats, size: int) -> np.ndarray:
+    sums = np.zeros((size, 2))
+    for place, value in enumerate(values):
+        if not np.isnan(value):
+            sums[keys[place], 0] += value
+            sums[keys[place], 1] += 1
+    return sums
 
 
 def of_last_event(history: History, values: np.ndarray, back: int = 1) -> Floats:
