@@ -57,7 +57,7 @@ def best_half_life(users: Codes, items: Codes, ages: Floats, hits: Floats, n_ite
         votes = np.bincount(items[window], 1 / np.bincount(users[window])[users[window]], n_items)
         counts = decayed_counts(items, ages, hits, n_items, float(back))
         tops = (_top(shares(counts, column), len(by_rank)) for column in range(len(HALF_LIVES)))
-        return [votes[top] @ by_rank for top in tops]
+        return [float(votes[top] @ by_rank) for top in tops]
 
     trials = range(1, min(_TRIAL_WINDOWS + 1, int(np.ceil(ages.max()))))
     gains = np.sum(list(in_threads(gains_in, trials)), axis=0)
