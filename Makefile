@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 UV := $(BIN)/uv pip install --quiet --compile-bytecode
-BENCHMARKS ?= scoring split server topk blend neural
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadscope
+BENCHMARKS ?= scoring split server topk blend neural interfaces
 
 .PHONY: demo install test test-slow lint bench constraints
 
@@ -12,10 +13,10 @@ demo: install
 install: .venv/.plain
 
 test: .venv/.everything
-	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadscope
+	$(PYTEST)
 
 test-slow: .venv/.everything .venv-peers/.ready
-	$(BIN)/pytest --quiet -m slow --durations 10
+	$(PYTEST) -m slow --durations 10
 
 lint: .venv/.everything
 	$(BIN)/ruff check .
