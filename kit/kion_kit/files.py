@@ -27,6 +27,7 @@ def staged(target: Path) -> Iterator[Path]:
         yield draft
         draft.replace(target)
     except OSError as error:
+        error.strerror = error.strerror or str(error)  # Polars gives only a message.
         if error.filename is None or str(error.filename).startswith(str(draft)):
             error.filename = str(target)
         raise
