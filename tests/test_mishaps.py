@@ -55,7 +55,8 @@ def test_a_disk_that_takes_no_more(name, inputs, tmp_path):
     def shrink_the_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
 
-    assert start(name, **inputs, out=tmp_path / "warm").wait() == 0  # Compiled code is stored.
+    if name in ("baseline", "backtest", "report"):  # Compiled code and fonts are stored first.
+        assert start(name, **inputs, out=tmp_path / "warm").wait() == 0
     folder = tmp_path / "full"
     folder.mkdir()
     assert_one_line(

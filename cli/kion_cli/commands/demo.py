@@ -9,7 +9,12 @@ from typing import Annotated
 import typer
 
 _SCALE = 0.02
-_BASELINES = ("plain-popular", "popular", "itemknn", "blend")
+_BASELINES: dict[str, dict[str, int]] = {
+    "plain-popular": {},
+    "popular": {},
+    "itemknn": {},
+    "blend": {"label_windows": 3},  # Fewer than usual, to keep the demo short.
+}
 
 
 def demo(
@@ -73,5 +78,5 @@ def _prepare(folder: Path) -> list[Path]:
         release = Release.load(draft)
         for name in names:
             typer.echo(f"Running {name.stem}", err=True)
-            write_submission(recommend(name.stem, release), draft / name)
+            write_submission(recommend(name.stem, release, **_BASELINES[name.stem]), draft / name)
     return [folder / name for name in names]
