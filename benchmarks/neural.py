@@ -3,7 +3,7 @@
 rates    training targets a second on the simulated log of Kion's size
 races    training time to the same quality, on real logs
 size     time and memory from release to submission at Kion's size
-quality  scores on MovieTweetings and Last.fm, and how much users' lists differ
+variety  how much users' lists differ on MovieTweetings
 """
 
 import json
@@ -95,12 +95,12 @@ def race(name: str, peer: str, holdout: Holdout, **task: Any) -> None:
 def races() -> None:
     if (movies := _log("movietweetings", "7d")) and (music := _log("lastfm", "1y")):
         last_week = cut_at(movies, movies.manifest.length.shift(MOVIES_END, -1), 1)
-        race("sasrec", "SASRec", last_week, epochs=3, every=1)
+        race("sasrec", "SASRec", last_week, epochs=2, every=1)
         # With no times, neither side gains from knowing what is popular now.
         pairs = music.interactions.select("user_id", "item_id")
         untimed = replace(music, manifest=Manifest(holdout=HoldoutRule()), interactions=pairs)
-        race("lightgcn", "LightGCN", cut(untimed, seed=0), epochs=300, every=10)
-        race("vae", "MultiVAE", cut(untimed, seed=0), epochs=150, every=5)
+        race("lightgcn", "LightGCN", cut(untimed, seed=0), epochs=160, every=10)
+        race("vae", "MultiVAE", cut(untimed, seed=0), epochs=80, every=5)
 
 
 def size() -> None:
@@ -112,38 +112,22 @@ def size() -> None:
         print(f"{name}, simulated log: {done.seconds:.0f} s, {done.peak_gb:.1f} GB", flush=True)
 
 
-def quality() -> None:
-    if (movies := _log("movietweetings", "7d")) and (music := _log("lastfm", "1y")):
-        weeks = [movies.manifest.length.shift(MOVIES_END, -back) for back in range(1, 9)]
-        _report("MovieTweetings", movies, weeks, "sasrec", "bert4rec", "caser")
-        years = [datetime(year, 1, 1) for year in (2008, 2009, 2010)]
-        _report("Last.fm", music, years, "lightgcn", "mf", "vae")
-
-
-def _report(title: str, log: Release, starts: list[datetime], *names: str) -> None:
-    holdouts = [cut_at(log, start, 1) for start in starts]
-    for name in ("plain-popular", "popular", *names):
-        precision, recall, distinct, own = np.mean([_measure(name, h) for h in holdouts], axis=0)
+def variety() -> None:
+    if not (movies := _log("movietweetings", "7d")):
+        return
+    history = History(cut_at(movies, movies.manifest.length.shift(MOVIES_END, -1), 1).release)
+    hot = history.targets[history.targets < history.n_hot]
+    for name in ("popular", "sasrec", "bert4rec", "caser"):
+        model = create(name)
+        model.fit(history)
+        # Leaving out seen items would make even popular lists differ.
+        top = model.score(history, hot).top(10, history.barred(hot, repeats=True))[0]
+        shared = ((np.bincount(top.ravel()) / len(hot)) ** 2).sum()
         print(
-            f"{title}, {name}: MAP@10 {precision:.4f}, pooled recall@10 {recall:.4f}; with seen "
-            f"items left in, {distinct:.0%} of hot users' lists are distinct, and two of them "
-            f"differ in {own:.1f} items",
+            f"{name} on MovieTweetings: {len(np.unique(top, axis=0)) / len(hot):.0%} of hot users' "
+            f"lists are distinct, and two of them differ in {10 - shared:.1f} items",
             flush=True,
         )
-
-
-def _measure(name: str, holdout: Holdout) -> tuple[float, float, float, float]:
-    history, model, labels = History(holdout.release), create(name), holdout.labels["public"]
-    model.fit(history)
-    lists = predict(model, history)
-    precision = Evaluator(holdout.release, holdout.labels).lead_values(lists).mean()
-    found = labels.join(lists.explode("item_id"), on=["user_id", "item_id"], how="semi")
-    # Leaving out seen items would make even popular lists differ.
-    hot = history.targets[history.targets < history.n_hot]
-    top = model.score(history, hot).top(10, history.events_of(hot, last=0)[0])[0]
-    shared = ((np.bincount(top.ravel()) / len(hot)) ** 2).sum()
-    distinct = len(np.unique(top, axis=0)) / len(hot)
-    return precision, found.height / labels.height, distinct, 10 - shared
 
 
 def _log(name: str, window: str) -> Release | None:
@@ -154,6 +138,6 @@ def _log(name: str, window: str) -> Release | None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (rates, races, size, quality)}
+    parts = {part.__name__: part for part in (rates, races, size, variety)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

@@ -2,6 +2,7 @@
 
 import polars as pl
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from kion_baselines.comparison import Backtest
 from kion_kit.html_report import COLOURS, Section, new_figure, plot_label, render
@@ -23,7 +24,7 @@ def backtest_report(result: Backtest) -> str:
     ]
     if not (depths := result.by_depth()).is_empty():
         sections.append(Section("By depth", _by_depth(depths, table["model"].to_list()), depths))
-    return render(f"Backtest: {result.manifest.name}", sections, result.manifest.simulated)
+    return render("Backtest", sections, result.manifest.simulated)
 
 
 def _style(place: int) -> dict[str, str]:
@@ -38,6 +39,9 @@ def _quality_against_time(table: pl.DataFrame, lead: str) -> Figure:
                 row[f"{step} s"], row["next"], label=plot_label(row["model"]), **_style(place)
             )
         axes.set(xscale="log", xlabel=f"seconds to {step}")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
     grid[0].set_ylabel(lead)
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
     return figure
