@@ -13,6 +13,7 @@ from kion_kit.errors import KionError
 from kion_kit.ids import USER
 from kion_kit.release import Release
 from kion_kit.roster import Roster
+from kion_kit.threads import in_parallel
 from kion_scorer.artists import ARTIST, ArtistPrecision
 from kion_scorer.board import Board
 from kion_scorer.checking import Checker, Submission
@@ -68,7 +69,8 @@ class Evaluator:
     def score(self, predictions: Predictions, lenient: bool = False) -> dict[str, Groups]:
         """Every metric, by board and group: `score(...)["public"]["all"]["map@10"]`."""
         submission = self._checked(predictions, lenient)
-        return {name: self._score_board(submission, name) for name in self._boards}
+        scores = in_parallel(lambda name: self._score_board(submission, name), self._boards)
+        return dict(zip(self._boards, scores, strict=True))
 
     def _score_board(self, submission: Submission, name: str) -> Groups:
         board = self._boards[name]

@@ -1,9 +1,13 @@
 """From rows as they were read to one users × k matrix of item codes."""
 
+from functools import partial
+from operator import call
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kion_kit.threads import in_parallel
 from kion_scorer.errors import cut_off, shown
 from kion_scorer.rows import Rows
 from kion_scorer.vocabulary import Vocabulary
@@ -20,8 +24,10 @@ class Lists:
     def __init__(self, rows: Rows, users: Vocabulary, items: Vocabulary) -> None:
         self.rows = rows
         self._user_ids, self._item_ids = users, items
-        self.users, self.unknown_users = users.code(rows.users)
-        self.items, self.unknown_items = items.code(rows.items)
+        coded = in_parallel(
+            call, [partial(users.code, rows.users), partial(items.code, rows.items)]
+        )
+        (self.users, self.unknown_users), (self.items, self.unknown_items) = coded
         self._last_user = self.users[-1]
         self._lines, self._order = rows.lines, rows.order
         self.lengths = self._group_by_user() if rows.lengths is None else rows.lengths
@@ -36,7 +42,8 @@ class Lists:
             keys[:, 0], keys[:, 1] = np.arange(len(keys), dtype=np.int32), self.users
             keys.view("<i8").sort(axis=0)
             order, self.users = keys[:, 0].astype(np.intp), keys[:, 1]
-            self.items, self._order = self.items.take(order), self._order.take(order)
+            columns = (self.items, self._order)
+            self.items, self._order = in_parallel(lambda column: column.take(order), columns)
             starts = run_starts(self.users)
             places = order[starts]
         self.users, self._lines = self.users[starts], self._lines[places]
