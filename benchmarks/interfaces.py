@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import httpx
 import numpy as np
@@ -88,12 +89,13 @@ def python(contest: Path, scratch: Path) -> Timings:
     return ((name, best_of(1, call)) for name, call in calls.items())
 
 
-def request(client: httpx.Client, route: str, **content: object) -> tuple[str, float]:
+def request(client: httpx.Client, route: str, **content: Any) -> tuple[str, float]:
     """Its first time, with nothing cached. A page's form gets its CSRF token beforehand."""
     method, path = route.split()
     if method == "POST" and not path.startswith("/api"):
         page = client.get("/signin", follow_redirects=True).text
-        content["headers"] = {"X-CSRF-Token": re.findall(r'name="csrf" value="(\w+)"', page)[0]}
+        token = re.findall(r'name="csrf" value="(\w+)"', page)[0]
+        content["data"] = {"csrf": token, **content.get("data", {})}
     started = time.perf_counter()
     answer = client.request(method, path, **content)
     assert not answer.is_error, (route, answer.text)
