@@ -1,162 +1,23 @@
-"""From an upload to an entry: store, check, score, then charge and record in one transaction."""
+"""A team's entries once they are made: its quota, notes and finals."""
 
-import math
-import shutil
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, BinaryIO
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
-from kion_scorer.checking import Submission
-from kion_server import intake, results, rules, teams
-from kion_server.contest import Contest, State, contest_row
-from kion_server.errors import Forbidden, NotFound, TooMany
+from kion_server import rules, teams
+from kion_server.contest import Contest, State
+from kion_server.errors import NotFound
 from kion_server.rules import Phase
 from kion_server.schema import Account, Entry, Team
-from kion_server.scoring import score_columns
-from kion_server.storage import private_file, sync
-from kion_server.text import MAX_NOTE, limited, one_line
-from kion_server.throttle import Limit
-
-MAX_FILE_NAME = 120
-
-
-@dataclass(frozen=True)
-class Upload:
-    file: BinaryIO
-    name: str
-    note: str
-    receipt: intake.Receipt
+from kion_server.text import MAX_NOTE, limited
 
 
 def quota_of(session: Session, state: State, team: Team, now: datetime) -> rules.Quota:
     sandbox = state.phase(now) is Phase.REVEALED
     attempts = teams.attempts(session, team)
     return rules.quota(attempts, team.extra_attempts, state.settings, now, sandbox)
-
-
-def _refusals(state: State, account: Account) -> Limit:
-    return Limit("refused files", str(account.team_id), state.settings.refusal_limit)
-
-
-def count_refusal(contest: Contest, account: Account) -> None:
-    limit = _refusals(contest.state(), account)
-    with contest.database.write() as session:
-        limit.strike(session, contest.now())
-
-
-def admit(contest: Contest, account: Account) -> int:
-    """Refuse what can be refused before a byte is read, and give the size cap in megabytes."""
-    state, now = contest.state(), contest.now()
-    with contest.database.read() as session:
-        team = teams.team_of(session, account)
-        _refusals(state, account).check(session, now)
-        # A team with entries may be sending one again, which is answered at any time.
-        if not teams.attempts(session, team):
-            _require_open(state, team, now)
-    longest_valid = contest.scorer(state.scoring).checker.max_bytes
-    return min(state.settings.max_upload_mb, math.ceil(longest_valid / 1e6))
-
-
-def _require_open(state: State, team: Team, at: datetime) -> None:
-    if team.baseline:
-        return
-    if team.disqualified:
-        raise Forbidden("Your team is disqualified. Ask the organiser.")
-    typed = state.settings.as_typed()
-    if state.phase(at) is Phase.UPCOMING:
-        raise Forbidden(f"The contest opens at {typed['opens_at']}. Upload then.")
-    if state.phase(at) is Phase.CLOSED:
-        raise Forbidden(
-            f"The deadline was {typed['deadline']}. The sandbox opens when results are revealed."
-        )
-
-
-def _charge(session: Session, state: State, team: Team, at: datetime) -> bool:
-    """Whether the entry takes an extra attempt. Raises if the team cannot make one at all."""
-    _require_open(state, team, at)
-    if team.baseline:
-        return False
-    quota = quota_of(session, state, team, at)
-    if quota.left:
-        return not quota.regular
-    if quota.total_left == 0:
-        raise TooMany(
-            f"Your team has used all {state.settings.total_quota} of its attempts. "
-            "The organiser can grant more."
-        )
-    raise TooMany(
-        f"Your team has used its {state.settings.daily_quota} attempts for today. "
-        f"Send this again after {quota.resets_at.astimezone(state.settings.zone)}.",
-        (quota.resets_at - at).total_seconds(),
-    )
-
-
-def submit(contest: Contest, account: Account, upload: Upload) -> tuple[Entry, bool]:
-    """The entry for these predictions, and whether it is new. Nothing else costs an attempt."""
-    path = upload.receipt.path
-    try:
-        note = limited(upload.note, "A note", MAX_NOTE)
-        with private_file(path) as stored:
-            shutil.copyfileobj(upload.file, stored, 1 << 20)
-        submission = contest.scorer(contest.state().scoring).check(path)
-        sync(path)
-        while True:
-            scorer = contest.scorer(contest.state().scoring)
-            columns = score_columns(scorer, submission) | {"note": note}
-            try:
-                entry, is_new = _record(contest, account, upload, submission, columns)
-                break
-            except _LabelsChanged:
-                continue
-    finally:
-        # A commit can succeed and still raise, so only the database knows if the file is needed.
-        intake.discard_unless_recorded(contest, path.name)
-    if is_new and not entry.sandbox:
-        results.store_correction(contest, "server")
-    return entry, is_new
-
-
-class _LabelsChanged(Exception):
-    pass
-
-
-def _record(
-    contest: Contest,
-    account: Account,
-    upload: Upload,
-    submission: Submission,
-    columns: dict[str, Any],
-) -> tuple[Entry, bool]:
-    at = upload.receipt.received_at
-    with contest.change() as session:
-        state, team = State.read(session), teams.team_of(session, account)
-        if state.scoring.fingerprint != columns["scored_with"]:
-            raise _LabelsChanged
-        sandbox = state.phase(at) is Phase.REVEALED
-        same = {"team_id": team.id, "sandbox": sandbox, "predictions": submission.fingerprint}
-        if earlier := session.scalar(select(Entry).filter_by(**same).order_by(Entry.id).limit(1)):
-            return earlier, False
-        base_name = one_line(upload.name).replace("\\", "/").rpartition("/")[2]
-        entry = Entry(
-            granted=_charge(session, state, team, at),
-            sent_by=account.name,
-            received_at=at,
-            stored_as=upload.receipt.path.name,
-            file_name=base_name[-MAX_FILE_NAME:] or "submission",
-            notices=submission.notices,
-            team_id=team.id,
-            sandbox=sandbox,
-            **columns,
-        )
-        session.add(entry)
-        if not sandbox:
-            # Only a replica whose clock is behind can record this after the reveal.
-            contest_row(session).note_correction(f"an entry by {team.name} was received in time")
-        return entry, True
 
 
 def of_team(session: Session, team: Team) -> list[Entry]:

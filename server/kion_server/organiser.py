@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from kion_kit.errors import KionError
 from kion_kit.release_folder import read_roster
 from kion_scorer.evaluation import Evaluator
-from kion_server import accounts, backup, credentials, entries, exports, intake, results, teams
+from kion_server import accounts, backup, credentials, exports, intake, results, submitting, teams
 from kion_server.contest import ORGANISER, Contest, State, contest_row
 from kion_server.credentials import Kind
 from kion_server.errors import NotFound
@@ -151,8 +151,8 @@ class Organiser:
         with self.contest.database.read() as session:
             account = accounts.named(session, teams.members(session, teams.named(session, name))[0])
         with intake.in_flight(self.contest) as receipt:
-            upload = entries.Upload(file, file_name, "", receipt)
-            entry, _ = entries.submit(self.contest, account, upload)
+            upload = submitting.Upload(file, file_name, "", receipt)
+            entry, _ = submitting.submit(self.contest, account, upload)
         self._note("post baseline", f"{account.name}: entry {entry.id}")
         return entry
 

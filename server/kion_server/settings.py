@@ -70,6 +70,12 @@ class ContestSettings(Settings):
     refusal_limit: int = Field(
         60, ge=1, le=10**6, description="Refused files per team in ten minutes."
     )
+    repeat_limit: int = Field(
+        300,
+        ge=1,
+        le=10**6,
+        description="Repeated, late or over-quota uploads per team in ten minutes.",
+    )
     rules: str = Field("", max_length=100_000, description="The overview page, in Markdown.")
 
     @field_validator("title")

@@ -7,7 +7,7 @@ import pytest
 
 @pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_answer_off_the_schema(site, tmp_path):
-    site.set(refusal_limit=10**6)
+    site.set(refusal_limit=10**6, repeat_limit=10**6)
     site.enter(team := site.team("red"), 0.5)
     # The two databases also stand for the two sides of the reveal.
     if site.database_url:

@@ -4,14 +4,16 @@ import errno
 import io
 import re
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from html import unescape
 
 import polars as pl
 import pytest
 
 from kion_kit.hidden import read_labels, write_labels
-from kion_server import entries
+from kion_server import submitting
 from kion_server.organiser import restore
+from kion_server.web.app import SLOTS
 
 
 def test_an_entry_is_on_the_board_when_its_upload_returns(site):
@@ -34,7 +36,7 @@ def test_a_server_fault_costs_no_attempt(site, monkeypatch, step, fault, status,
 
     team = site.team("red")
     with monkeypatch.context() as patch:
-        patch.setattr(entries, step, fail)
+        patch.setattr(submitting, step, fail)
         answer = site.browser(team.token).upload(site.file())
     assert answer.status_code == status
     assert cause in answer.text and "/srv" not in answer.text
@@ -69,6 +71,36 @@ def test_refused_files_have_a_rate_limit_of_their_own(site):
     site.wait(minutes=10)
     site.enter(red)
     assert red.left() == 4
+
+
+@pytest.mark.parametrize("status", [200, 429, 403], ids=["repeated", "over quota", "late"])
+def test_uploads_that_make_no_entry_have_a_rate_limit(site, open_site, status):
+    site.set(daily_quota=1, repeat_limit=3)
+    red, blue = site.team("red"), site.team("blue")
+    first = site.enter(red)
+    site.enter(blue)
+    if status == 403:
+        site.organiser.close()
+    answers = [red.upload(site.file(variant=int(status != 200))) for _ in range(3)]
+    assert [(each.status_code, "Too many" in each.text) for each in answers] == [
+        (status, False)
+    ] * 3
+    stopped = open_site(site.folder, site.database_url).browser(red.token).upload(site.file())
+    assert stopped.status_code == 429 and "Too many repeated" in stopped.text
+    assert 600 <= int(stopped.headers["retry-after"]) <= 602
+    assert blue.upload(site.file()).status_code == 200
+    site.wait(minutes=10)
+    again = red.upload(site.file())
+    assert (again.status_code, again.json()["id"], site.stored_files()) == (200, first["id"], 2)
+
+
+def test_repeats_that_are_sent_at_once_cannot_pass_the_limit_together(site):
+    site.set(repeat_limit=2)
+    site.enter(team := site.team("red"))
+    with ThreadPoolExecutor(20) as pool:
+        statuses = list(pool.map(lambda file: team.upload(file).status_code, [site.file()] * 20))
+    # Those that are being scored when the limit is reached still get their answer.
+    assert 2 <= statuses.count(200) <= 1 + SLOTS["scoring"] and set(statuses) == {200, 429}
 
 
 def test_a_deadline_carries_a_zone_and_saving_the_form_never_moves_it(site):
@@ -108,13 +140,13 @@ def test_a_later_equal_score_does_not_take_first_place(site, monkeypatch):
     assert site.organiser.table("entries")["public_score"].n_unique() == 1
     assert site.visitor.board("public", "team", "entry_id")[0] == ("early", 1)
     # A lead that rounding hides is no lead.
-    exact = entries.score_columns
+    exact = submitting.score_columns
 
     def a_hair_better(*arguments):
         columns = exact(*arguments)
         return columns | {"public_score": columns["public_score"] + 1e-9}
 
-    monkeypatch.setattr(entries, "score_columns", a_hair_better)
+    monkeypatch.setattr(submitting, "score_columns", a_hair_better)
     site.enter(late, 0.5, variant=2)
     site.enter(early, 0.5, variant=2)
     assert site.visitor.board("public", "team", "entry_id") == [("early", 1), ("late", 2)]

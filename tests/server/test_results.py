@@ -8,7 +8,7 @@ import pytest
 from kion_kit.errors import KionError
 from kion_scorer import Scorer
 from kion_scorer.significance import interval
-from kion_server import entries, results, scoring
+from kion_server import results, scoring, submitting
 
 
 def test_the_reveal_ranks_finals_with_moves_intervals_and_ties(site, tmp_path):
@@ -46,7 +46,7 @@ def test_the_reveal_waits_for_an_upload_in_flight_in_another_replica(site, open_
         may_finish.wait(60)
         return scoring.score_columns(*arguments)
 
-    monkeypatch.setattr(entries, "score_columns", held)
+    monkeypatch.setattr(submitting, "score_columns", held)
     other = open_site(site.folder, site.database_url)
     with ThreadPoolExecutor(2) as pool:
         upload = pool.submit(site.team("last minute").upload, site.file(0.5, 0.5))

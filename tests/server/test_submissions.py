@@ -9,7 +9,7 @@ import pytest
 
 from kion_kit.hidden import read_labels
 from kion_scorer import Scorer
-from kion_server import boards, entries
+from kion_server import boards, submitting
 from kion_server.web import chart
 
 
@@ -110,7 +110,7 @@ def test_twenty_uploads_to_two_replicas_share_one_attempt(site, open_site, monke
     site.set(daily_quota=1)
     token = site.organiser.add_team("red")
     clients = [each.browser(token) for each in (site, open_site(site.folder, site.database_url))]
-    charge, both_allowed = entries._charge, threading.Barrier(2)
+    charge, both_allowed = submitting._charge, threading.Barrier(2)
 
     def lingering(*arguments):
         """Give the other replica time to read the same quota, if the database would let it."""
@@ -119,7 +119,7 @@ def test_twenty_uploads_to_two_replicas_share_one_attempt(site, open_site, monke
             both_allowed.wait(1)
         return granted
 
-    monkeypatch.setattr(entries, "_charge", lingering)
+    monkeypatch.setattr(submitting, "_charge", lingering)
     with ThreadPoolExecutor(20) as pool:
         answers = pool.map(lambda n: clients[n % 2].upload(site.file(variant=n)), range(20))
         assert sorted(answer.status_code for answer in answers) == [201] + [429] * 19

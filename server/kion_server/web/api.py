@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from kion_kit.manifest import BOARDS
 from kion_scorer import SubmissionError
-from kion_server import accounts, boards, downloads, entries, intake, views
+from kion_server import accounts, boards, downloads, entries, intake, submitting, views
 from kion_server.boards import Board, BoardName
 from kion_server.credentials import Kind
 from kion_server.rules import Phase
@@ -138,28 +138,28 @@ def team(visit: Asked) -> TeamView:
         403: {"model": Problem, "description": "Too early, too late or disqualified"},
         413: {"model": Problem, "description": "Too large"},
         422: {"model": Problem, "description": "Invalid"},
-        429: {"model": Problem, "description": "Over quota, or too many refused files"},
+        429: {"model": Problem, "description": "Over quota, or too many uploads"},
     },
 )
 async def submit(visit: Asked, response: Response) -> EntryView:
     """Upload predictions and get their score. Only a 201 costs an attempt, so retrying is safe."""
     contest = visit.contest
 
-    def score(upload: entries.Upload) -> EntryView:
-        entry, is_new = entries.submit(contest, account, upload)
+    def score(upload: submitting.Upload) -> EntryView:
+        entry, is_new = submitting.submit(contest, account, upload)
         response.status_code = 201 if is_new else 200
         return views.own_entry(contest, account, entry.id)
 
     account = await run_in_threadpool(visit.writer)
-    megabytes = await run_in_threadpool(entries.admit, contest, account)
+    megabytes = await run_in_threadpool(submitting.admit, contest, account)
     try:
         async with uploads.receive(visit, megabytes) as visit.form:
             file, note = uploads.file_in(visit.form), visit.field("note")
             with intake.in_flight(contest) as receipt:
-                upload = entries.Upload(file.file, file.filename or "", note, receipt)
+                upload = submitting.Upload(file.file, file.filename or "", note, receipt)
                 return await visit.in_slot("scoring", lambda: score(upload))
     except SubmissionError:
-        await run_in_threadpool(entries.count_refusal, contest, account)
+        await run_in_threadpool(submitting.count_refusal, contest, account)
         raise
 
 
