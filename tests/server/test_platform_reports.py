@@ -120,6 +120,16 @@ def test_a_deadline_carries_a_zone_and_saving_the_form_never_moves_it(site):
     assert (saved["deadline"], saved["daily_quota"]) == ("2030-06-07T12:00:00Z", 7)
 
 
+def test_a_form_left_open_keeps_the_rules_that_were_set_meanwhile(site):
+    site.set(rules="First\nrules")
+    admin = site.admin()
+    open_form = dict(re.findall(r'name="([\w-]+)" value="([^"]*)"', admin.get("/admin").text))
+    site.set(rules="Later rules")
+    for sent, kept in (("First\r\nrules", "Later rules"), ("Edited", "Edited")):
+        admin.fill("/admin", **open_form | {"do": "settings", "rules": sent})
+        assert site.contest.state().settings.rules == kept
+
+
 def test_no_hidden_score_or_reference_file_is_shown(site):
     team = site.team("red")
     entry = site.enter(team, 0.5, 0.5)

@@ -1,5 +1,6 @@
 """The organiser's pages: forms over `Organiser`, and its tables."""
 
+import hashlib
 import io
 import shutil
 import tempfile
@@ -44,6 +45,11 @@ def _backup(visit: Visit, name: str) -> Path:
     raise NotFound("There is no such backup.")
 
 
+def _digest(text: str) -> str:
+    """Stands in the form for a setting as it was shown, whatever a browser does to line ends."""
+    return hashlib.sha256("\n".join(text.splitlines()).encode()).hexdigest()
+
+
 @router.get("")
 def admin(visit: Asked) -> Response:
     return page(
@@ -51,6 +57,7 @@ def admin(visit: Asked) -> Response:
         "admin",
         fields=ContestSettings.model_fields,
         typed=visit.state.settings.as_typed(),
+        digest=_digest,
         tables=exports.TABLES,
         backups=_backups(visit),
     )
@@ -69,7 +76,7 @@ def _perform(visit: Visit, organiser: Organiser) -> str:
         case "settings":
             names = ContestSettings.model_fields.keys() & visit.form.keys()
             # A form left open must not undo what was set elsewhere meanwhile.
-            edited = (name for name in names if field(name) != visit.form.get(f"was-{name}"))
+            edited = (name for name in names if _digest(field(name)) != field(f"was-{name}"))
             organiser.configure({name: field(name) for name in edited})
             return "Settings saved."
         case "close":
