@@ -6,24 +6,26 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from filelock import BaseFileLock, FileLock
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
-from kion_kit.manifest import BOARDS
-from kion_kit.release_folder import read_manifest
-from kion_scorer import Scorer
-from kion_scorer.evaluation import Evaluator
 from kion_server import rules
 from kion_server.database import Database
 from kion_server.errors import Unavailable
 from kion_server.schema import Account, AuditEvent, ContestRow
 from kion_server.settings import ContestSettings
 from kion_server.storage import durable
+
+# These bring Polars and NumPy, which most of the organiser's actions do without.
+if TYPE_CHECKING:
+    from kion_kit.manifest import Manifest
+    from kion_scorer import Evaluator
 
 T = TypeVar("T")
 Clock = Callable[[], datetime]
@@ -43,8 +45,8 @@ class Scoring:
     decimals: dict[str, int]
 
     @classmethod
-    def of(cls, scorer: Evaluator) -> Self:
-        decimals = {board: rules.decimals(scorer.board_users[board]) for board in BOARDS}
+    def of(cls, scorer: "Evaluator") -> Self:
+        decimals = {board: rules.decimals(users) for board, users in scorer.board_users.items()}
         return cls(scorer.fingerprint, scorer.manifest.metric_label, decimals)
 
     def rounded(self, score: float, board: str) -> float:
@@ -96,7 +98,6 @@ class Contest:
         self.folder = Path(folder).resolve()
         if not (self.folder / "hidden").is_dir():
             raise KionError(f"{folder} is not a competition folder. `kion split` makes one.")
-        self.manifest = read_manifest(self.folder)
         self.now = clock
         self.home = self.folder / "server"
         self.uploads = self.home / "uploads"
@@ -111,6 +112,12 @@ class Contest:
             self.database.migrate()
             self._pair_with_database()
 
+    @cached_property
+    def manifest(self) -> "Manifest":
+        from kion_kit.release_folder import read_manifest
+
+        return read_manifest(self.folder)
+
     def _pair_with_database(self) -> None:
         marker = self.home / IDENTITY_FILE
         identity = marker.read_text() if marker.exists() else None
@@ -123,8 +130,7 @@ class Contest:
                     "To change databases, use `kion admin backup` and `kion admin restore`."
                 )
             if identity is None:
-                self._scorer = Scorer.load(self.folder)
-                scoring = asdict(Scoring.of(self._scorer))
+                scoring = asdict(Scoring.of(self.load_scorer()))
                 identity = secrets.token_hex(16)
                 session.add(ContestRow(identity=identity, settings={}, scoring=scoring))
                 session.add(Account(name=ORGANISER, name_key=ORGANISER, organiser=True))
@@ -159,12 +165,14 @@ class Contest:
         if out.resolve().is_relative_to(self.folder / "release"):
             raise KionError("Participants download all of release/. Write this somewhere else.")
 
-    def load_scorer(self) -> Evaluator:
+    def load_scorer(self) -> "Evaluator":
         """The scorer of the labels that are in the folder now."""
+        from kion_scorer import Scorer
+
         self._scorer = scorer = Scorer.load(self.folder)
         return scorer
 
-    def scorer(self, scoring: Scoring) -> Evaluator:
+    def scorer(self, scoring: Scoring) -> "Evaluator":
         """The scorer that agrees with the stored scores."""
         with self._loading:
             scorer = self._scorer

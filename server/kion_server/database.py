@@ -6,16 +6,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    create_engine,
+    event,
+    func,
+    inspect,
+    make_url,
+    select,
+)
 from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError, import_extra
 from kion_server.errors import Unavailable
-from kion_server.schema import Base
+from kion_server.schema import REVISION, Base
 
 _WRITER_LOCK = int.from_bytes(b"kion")
 _POSTGRES_DISK_FULL = "53100"
@@ -70,14 +77,9 @@ class Database:
             session.flush()
 
     def migrate(self) -> None:
-        config = Config()
-        config.set_main_option("script_location", "kion_server:migrations")
         with self.connect(write=True) as connection:
-            config.attributes["connection"] = connection
-            try:
-                command.upgrade(config, "head")
-            except CommandError as error:
-                raise KionError("A later kion-kit wrote this database. Upgrade.") from error
+            if _revision(connection) != REVISION:
+                _upgrade(connection)
 
     def copy_from(self, source: "Database") -> None:
         """Fill this empty database with one consistent snapshot of `source`."""
@@ -95,6 +97,24 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+def _revision(connection: Connection) -> str | None:
+    """Read without Alembic, whose import takes longer than most of the organiser's actions."""
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def _upgrade(connection: Connection) -> None:
+    from alembic import command, config, util
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", "kion_server:migrations")
+    try:
+        command.upgrade(settings, REVISION)
+    except util.CommandError as error:
+        raise KionError("A later kion-kit wrote this database. Upgrade.") from error
 
 
 def _sqlite(path: Path) -> Engine:

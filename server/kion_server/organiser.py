@@ -1,28 +1,30 @@
-"""Everything an organiser does, from the page, `kion admin` or Python. Each action is audited."""
+"""Everything an organiser does, from the page, `kion admin` or Python. Each action is audited.
+
+Only the actions that score or tabulate import Polars and NumPy, so that the others start quickly.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
-import polars as pl
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
-from kion_kit.release_folder import read_roster
-from kion_scorer.evaluation import Evaluator
-from kion_server import accounts, backup, credentials, exports, intake, results, submitting, teams
+from kion_server import accounts, backup, credentials, intake, results, teams
 from kion_server.contest import ORGANISER, Contest, State, contest_row
 from kion_server.credentials import Kind
 from kion_server.errors import NotFound
 from kion_server.people import read_people
 from kion_server.rules import Phase
 from kion_server.schema import MAX_ID, Entry, Invitation
-from kion_server.scoring import rescore_all
 from kion_server.settings import ContestSettings
 from kion_server.text import MAX_NOTE, limited
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MOST_AT_ONCE = 100_000
 
@@ -142,6 +144,8 @@ class Organiser:
 
     def post_baseline(self, name: str, file: BinaryIO, file_name: str) -> Entry:
         """An entry that is marked on the boards and bound by neither quota nor dates."""
+        from kion_server import submitting
+
         with self.contest.database.read() as session:
             team = teams.find(session, name)
         if team and not team.baseline:
@@ -156,8 +160,10 @@ class Organiser:
         self._note("post baseline", f"{account.name}: entry {entry.id}")
         return entry
 
-    def table(self, name: str) -> pl.DataFrame:
+    def table(self, name: str) -> "pl.DataFrame":
         """One of `exports.TABLES`. Several show private scores early, so each look is audited."""
+        from kion_server import exports
+
         if name not in exports.TABLES:
             raise NotFound(f"There is no table {name!r}. Choose from {', '.join(exports.TABLES)}.")
         frame = exports.TABLES[name](self.contest)
@@ -166,17 +172,11 @@ class Organiser:
 
     def rescore(self, corrected_log: str | Path | None = None) -> int:
         """Score every entry again, with labels rebuilt from a log if one is given."""
-        from kion_kit.split import relabel  # Log readers are of no use to a running server.
+        from kion_server import scoring
 
-        contest = self.contest
-        with contest.lock("labels"):
-            if corrected_log is None:
-                count = rescore_all(contest, contest.load_scorer(), self.actor, "scored again")
-            else:
-                labels = relabel(contest.folder, corrected_log)
-                scorer = Evaluator(read_roster(contest.folder), labels)
-                count = rescore_all(contest, scorer, self.actor, "labels corrected", labels)
-        results.store_correction(contest, self.actor)
+        with self.contest.lock("labels"):
+            count = scoring.rescore(self.contest, self.actor, corrected_log)
+        results.store_correction(self.contest, self.actor)
         return count
 
     def recover(self) -> None:

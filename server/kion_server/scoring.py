@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from kion_kit.cutting import Labels
 from kion_kit.errors import KionError
 from kion_kit.hidden import write_labels
 from kion_kit.manifest import BOARDS
 from kion_kit.progress import progress
+from kion_kit.release_folder import read_roster
 from kion_scorer.checking import Submission
 from kion_scorer.evaluation import Evaluator
 from kion_server.contest import Contest, Scoring, contest_row
@@ -44,10 +45,15 @@ def stored_submission(contest: Contest, scorer: Evaluator, entry: Entry) -> Subm
         raise KionError(f"The stored file of entry {entry.id} is unreadable: {error}") from error
 
 
-def rescore_all(
-    contest: Contest, scorer: Evaluator, actor: str, reason: str, labels: Labels | None = None
-) -> int:
+def rescore(contest: Contest, actor: str, corrected_log: str | Path | None) -> int:
     """Score every entry while the contest goes on, then switch labels and scores together."""
+    if corrected_log is None:
+        labels, scorer, reason = None, contest.load_scorer(), "scored again"
+    else:
+        from kion_kit.split import relabel  # Log readers are of no use to a running server.
+
+        labels, reason = relabel(contest.folder, corrected_log), "labels corrected"
+        scorer = Evaluator(read_roster(contest.folder), labels)
     fresh: dict[int, dict[str, Any]] = {}
 
     def waiting(session: Session) -> list[Entry]:

@@ -7,10 +7,16 @@ from functools import cache
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from kion_kit.errors import KionError
-from kion_kit.manifest import Settings, describe
 from kion_server.text import one_line
 
 _EXAMPLE = "Write it like 2030-05-31 23:59+03:00 or 2030-05-31 23:59 Europe/Moscow"
@@ -42,7 +48,7 @@ def _instant(value: datetime | str) -> datetime:
 Instant = Annotated[datetime, BeforeValidator(_instant)]
 
 
-class ContestSettings(Settings):
+class ContestSettings(BaseModel, frozen=True, extra="forbid"):
     title: str = Field("", max_length=100, description="Shown on every page.")
     opens_at: Instant | None = Field(
         None, description="When data and uploads open, with a zone. Empty: at once."
@@ -116,6 +122,8 @@ class ContestSettings(Settings):
         try:
             return self.model_validate(self.model_dump() | values)
         except ValidationError as error:
+            from kion_kit.manifest import describe  # That module loads Polars.
+
             raise KionError(describe(error).replace("Value error, ", "") + ".") from error
 
     def as_typed(self) -> dict[str, str]:

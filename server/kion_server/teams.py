@@ -32,10 +32,15 @@ def named(session: Session, name: str) -> Team:
     raise NotFound(f"There is no team {name!r}.")
 
 
-def create(session: Session, name: str, baseline: bool = False) -> Team:
-    name = valid_name(name)
-    if find(session, name):
+def _free_name(session: Session, typed: str, holder: Team | None = None) -> str:
+    name = valid_name(typed)
+    if find(session, name) not in (None, holder):
         raise KionError(f"There is already a team named {name!r}. Choose another name.")
+    return name
+
+
+def create(session: Session, name: str, baseline: bool = False) -> Team:
+    name = _free_name(session, name)
     team = Team(name=name, name_key=name_key(name), join_code=new_code(), baseline=baseline)
     session.add(team)
     session.flush()
@@ -67,11 +72,9 @@ def changeable_team(contest: Contest, session: Session, account: Account) -> Tea
 
 
 def rename(contest: Contest, account: Account, name: str) -> None:
-    name = valid_name(name)
     with contest.change() as session:
         team = changeable_team(contest, session, account)
-        if find(session, name) not in (None, team):
-            raise KionError(f"There is already a team named {name!r}. Choose another name.")
+        name = _free_name(session, name, team)
         contest.audit(session, account.name, "rename team", f"{team.name} to {name}")
         team.name, team.name_key = name, name_key(name)
 
