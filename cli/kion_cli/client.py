@@ -12,9 +12,10 @@ from typing import Any, BinaryIO, Self, TypeVar
 
 import httpx
 
+from kion_cli.board_table import printable
 from kion_cli.login_file import Login
 from kion_kit.errors import KionError
-from kion_kit.files import cache_folder, staged
+from kion_kit.files import cache_folder, refuse_existing, staged
 from kion_kit.progress import progress
 from kion_kit.unpack import kind_of
 
@@ -40,9 +41,7 @@ class Client:
         headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
         try:
             self._http = httpx.Client(
-                base_url=f"{self.server}/api/",
-                headers=headers,
-                timeout=_TIMEOUT,
+                base_url=f"{self.server}/api/", headers=headers, timeout=_TIMEOUT
             )
         except httpx.InvalidURL as error:
             raise KionError(f"{server!r} is not a server's address: {error}.") from error
@@ -94,9 +93,7 @@ class Client:
 
     def download(self, out: str | Path) -> Path:
         """Fetch the release into a new folder, which appears whole or not at all."""
-        out = Path(out)
-        if out.exists() and any(out.iterdir()):
-            raise KionError(f"{out} is not empty. Name a new folder with --out.")
+        refuse_existing(out := Path(out))
         with staged(out) as draft, tempfile.TemporaryFile(dir=out.parent) as file:
             self._retrying(lambda: self._fetch("data/release.zip", file))
             try:
@@ -157,10 +154,8 @@ class Client:
             detail = f"{self.server} answered {response.status_code} {response.reason_phrase}."
             if response.has_redirect_location:
                 detail += f" It has moved to {response.headers['location']}."
-        lines = ("".join(filter(str.isprintable, line)) for line in detail.splitlines())
-        raise (_PassingFault if response.status_code in _PASSING_FAULTS else KionError)(
-            "\n".join(lines)
-        )
+        refusal = _PassingFault if response.status_code in _PASSING_FAULTS else KionError
+        raise refusal("\n".join(map(printable, detail.splitlines())))
 
     def _parsed(self, response: httpx.Response) -> Any:
         try:

@@ -25,7 +25,7 @@ def test_a_participant_works_from_the_terminal(site, kion, tmp_path, monkeypatch
     assert kion("download", "--out", out := tmp_path / "data").returncode == 0
     for file in (site.folder / "release").iterdir():
         assert (out / file.name).read_bytes() == file.read_bytes()
-    assert "not empty" in kion("download", "--out", out).stderr
+    assert "already exists" in kion("download", "--out", out).stderr
     with Client.saved() as saved:
         assert saved.local_release() == out
     (path := tmp_path / "mine.csv").write_bytes(site.file(0.5))

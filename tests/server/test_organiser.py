@@ -1,5 +1,7 @@
 import io
 import re
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -120,7 +122,7 @@ def test_every_action_works_from_the_command_and_is_audited(site, kion, tmp_path
         ("backup DIR --out DIR/release/all.zip", 1, "somewhere else"),
         ("export DIR private --out DIR/release/p.csv", 1, "somewhere else"),
         ("restore DIR/release/users.csv --out DIR/new", 1, "damaged"),
-        ("restore DIR/release/users.csv --out DIR", 1, "not empty"),
+        ("restore DIR/release/users.csv --out DIR", 1, "already exists"),
     ],
 )
 def test_a_mistake_gets_its_cause(folder, kion, arguments, code, cause):
@@ -176,6 +178,21 @@ def test_identical_predictions_from_different_teams_are_listed(site):
 def test_the_migrations_build_the_schema(site):
     with site.contest.database.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+
+
+def test_a_database_from_a_later_version_is_refused(site):
+    with site.contest.database.connect(write=True) as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(KionError, match="A later kion-kit"):
+        Contest(site.folder, site.database_url)
+
+
+def test_actions_that_score_nothing_load_no_heavy_library(folder, kion):
+    kion("admin", "add-team", folder, "red")
+    command = [sys.executable, "-X", "importtime", "-m", "kion_cli", "admin", "disqualify"]
+    done = subprocess.run([*command, folder, "red"], capture_output=True, text=True, check=True)
+    loaded = set(done.stderr.split())
+    assert "sqlalchemy" in loaded and not {"alembic", "numpy", "polars"} & loaded
 
 
 @pytest.mark.slow
