@@ -1,10 +1,11 @@
 """Text in blocks of whole rows, where a row may go on over several lines inside quotes."""
 
+import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from io import BufferedReader
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from kion_scorer.errors import SubmissionError, TooLargeError, cut_off
 from kion_scorer.rows import Limits
 
 NEWLINE, QUOTE = b'\n"'
+_QUOTED_CELL = re.compile(rb'(?<![^,;\t|\r\n])"[^"]*"')
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,24 @@ class Block:
         return np.append(0, starts), self.first_line + np.append(0, outside + 1)
 
 
+class _LineFeeds(io.RawIOBase):
+    """The stream with LF for each line end. Latin-1 leaves every other byte as it is."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._text = io.TextIOWrapper(stream, encoding="latin-1", newline=None)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        part = self._text.read(len(buffer)).encode("latin-1")
+        buffer[: len(part)] = part
+        return len(part)
+
+    def close(self) -> None:
+        self._text.close()
+
+
 class Text:
     """A stream read in whole lines, under the limits on bytes and on the length of a row."""
 
@@ -54,6 +74,16 @@ class Text:
         self.pending = b""
         """Lines that were read from the stream and are yet to be handed out."""
 
+    def head(self, size: int) -> bytes:
+        """The first read. Only a file with a bare CR there pays for translating its line ends."""
+        start = self._stream.read(size)
+        self.size = len(start)
+        if b"\r" in start and re.search(rb"\r[^\r\n]", _QUOTED_CELL.sub(b"x", start)):
+            self._stream = io.BufferedReader(_LineFeeds(self._stream))
+            start = re.sub(rb"\r\n?", b"\n", start)
+        self.pending = start
+        return self.read(0)
+
     def read(self, size: int) -> bytes:
         """The pending lines, and then `size` bytes and the rest of their last line."""
         fresh = self._stream.read(size)
@@ -61,7 +91,7 @@ class Text:
         if len(rest) == self._longest_row:
             raise TooLargeError(
                 f"The file has a line of more than {self._longest_row:,} bytes. "
-                "Write one row for each user, with LF or CRLF line ends."
+                "Write one row for each user."
             )
         self.size += len(fresh) + len(rest)
         if self.size > self._limits.file_bytes:
@@ -70,7 +100,7 @@ class Text:
         return text
 
     def at_end(self) -> bool:
-        return not cast(BufferedReader, self._stream).peek(1)
+        return not cast(io.BufferedReader, self._stream).peek(1)
 
     def blocks(self, size: int, first_line: int, quoted: bool = True) -> Iterator[Block]:
         while text := self.read(size):

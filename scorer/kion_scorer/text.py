@@ -37,7 +37,7 @@ class TextReader:
 
     def read(self, stream: IO[bytes]) -> Iterator[Rows]:
         text = Text(stream, self._limits)
-        head = text.read(unpack.HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+        head = text.head(unpack.HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
         if team := _SPOTIFY.match(head):
             text.pending = head[team.end() :]
             yield from self._spotify_rows(text, first_line=team[0].count(b"\n") + 1)
@@ -61,8 +61,6 @@ class TextReader:
             start = head.decode()
         except UnicodeDecodeError as error:
             raise not_utf8() from error
-        if re.search(r"\r(?![\r\n])", start):
-            raise SubmissionError("Lines end with a bare CR. Save the file with LF or CRLF.")
         found = unpack.find_layout(start, HEADER_NAMES, ",;\t|")
         row = found.first_row
         if is_header(row):

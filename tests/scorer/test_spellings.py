@@ -1,3 +1,7 @@
+import gzip
+import os
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -5,6 +9,7 @@ import pytest
 
 from benchmarks.spellings import SPELLINGS
 from kion_kit.submission import write_submission
+from kion_kit.unpack import kind_of
 from kion_scorer import Checker, text
 from tests.scorer.contest import lists_frame, random_contest, roster
 
@@ -60,6 +65,32 @@ def test_every_spelling_gives_the_same_matrix_across_blocks(style, tmp_path, mon
 def test_files_as_people_save_them(content, tmp_path):
     (tmp_path / "file").write_bytes(content.encode())
     assert CHECKER.check(tmp_path / "file").items.tolist() == EXPECTED
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("style", ID_STYLES)
+def test_bare_cr_line_ends_read_as_lf(style, pack, tmp_path):
+    name, users = ID_STYLES[style], range(12_000)
+    checker = Checker(roster(users, [name(item) for item in range(9)], k=3))
+    frame = lists_frame({user: [name((user + n) % 9) for n in range(3)] for user in users})
+    expected = checker.check(frame).fingerprint
+    for spelling, write in SPELLINGS.items():
+        if kind_of((content := write(frame))[:4]) == "text":
+            (tmp_path / "file").write_bytes(pack(re.sub(rb"\r?\n", b"\r", content)))
+            assert checker.check(tmp_path / "file").fingerprint == expected, spelling
+
+
+def test_a_file_may_be_a_pipe():
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb"):
+        with os.fdopen(writing, "wb") as pipe:
+            pipe.write(b"user_id,item_id\r3,10 20 30\r11,30 10 40\r")
+        assert CHECKER.check(f"/dev/fd/{reading}").items.tolist() == EXPECTED
+
+
+def test_a_cr_inside_quotes_is_part_of_the_id(tmp_path):
+    (tmp_path / "file").write_bytes(b'user_id,item_id,rank\n1,"a\rb",1\n')
+    assert Checker(roster([1], ["a\rb"], k=1)).check(tmp_path / "file").items.tolist() == [[0]]
 
 
 @pytest.mark.parametrize(
