@@ -5,7 +5,6 @@ import gzip
 import re
 import tempfile
 import zipfile
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -163,22 +162,17 @@ class _Unpacker:
     def unzip(self, file: SourceFile) -> list[SourceFile]:
         with zipfile.ZipFile(file.path) as archive:
             members = sorted(zip_members(archive), key=lambda member: member.filename)
-            if any(member.filename == "[Content_Types].xml" for member in members):
-                raise KionError("This is a workbook. Save the sheet as CSV.")
             if len(members) > 1:
                 members = [member for member in members if _is_table(member.filename)]
             if len(members) > MAX_FILES:
                 raise KionError(f"It has more than the limit of {MAX_FILES:,} files.")
             if sum(member.file_size for member in members) > self.allowance:
                 raise TooLarge(self.allowance)
-            return list(self._members(file, archive, members))
-
-    def _members(
-        self, file: SourceFile, archive: zipfile.ZipFile, members: list[zipfile.ZipInfo]
-    ) -> Iterator[SourceFile]:
-        for member in members:
-            with open_member(archive, member) as stream:
-                yield self._saved(f"{file.name}/{member.filename}", stream)
+            files = []
+            for member in members:
+                with open_member(archive, member) as stream:
+                    files.append(self._saved(f"{file.name}/{member.filename}", stream))
+            return files
 
     def _saved(self, name: str, stream: IO[bytes] | gzip.GzipFile) -> SourceFile:
         # The copy's name is ours, so a name in an archive can point nowhere.

@@ -51,6 +51,8 @@ def is_metadata(name: str) -> bool:
 def zip_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     """The user's files, at any depth."""
     members = archive.infolist()
+    if any(info.filename == "[Content_Types].xml" for info in members):
+        raise KionError("This is a workbook, a spreadsheet's own format. Save it as CSV UTF-8.")
     return [
         info for info in members if not (info.filename[-1:] in "/" or is_metadata(info.filename))
     ]

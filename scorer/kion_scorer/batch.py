@@ -100,10 +100,10 @@ def _inside(path: Path, archives: ExitStack) -> list[Entry]:
     try:
         with refusing_damage():
             archive = archives.enter_context(zipfile.ZipFile(path))
+            members = sorted(zip_members(archive), key=lambda member: member.filename)
     except (KionError, OSError):
         # As a single submission it gets its own row, with the reason.
         return []
-    members = sorted(zip_members(archive), key=lambda member: member.filename)
     entries = [Entry(f"{_readable(path)}/{each.filename}", (archive, each)) for each in members]
     return entries if len(entries) > 1 else []
 

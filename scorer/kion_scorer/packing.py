@@ -65,8 +65,6 @@ def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limits: Limit
 
 def _sole_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     members = zip_members(archive)
-    if any(member.filename == "[Content_Types].xml" for member in members):
-        raise SubmissionError("This is a spreadsheet's own format. Save it as CSV UTF-8.")
     if len(members) != 1:
         names = "".join(f" {shown(member.filename)}" for member in members[:5])
         raise SubmissionError(f"The zip must hold one table, but has {len(members)} files:{names}")
