@@ -127,12 +127,11 @@ def _complete_rows(
     user, item = roles["user"], roles["item"]
     if rows[user].dtype == rows[item].dtype == pl.String:
         # Parts that were joined into one file bring their headers along.
-        rows = rows.filter(
-            ~pl.all_horizontal(
-                pl.col(name).str.strip_chars().str.to_lowercase().eq_missing(name)
-                for name in (user, item)
-            )
+        named_so = (
+            pl.col(name).str.contains(rf"(?i)^\s*{pl.escape_regex(name)}\s*$")
+            for name in (user, item)
         )
+        rows = rows.filter(~pl.all_horizontal(named_so).fill_null(False))
     rows = rows.with_columns(clean_ids(rows[user]), clean_ids(rows[item]))
     if "time" in roles and rows[roles["time"]].dtype == pl.String:
         rows = rows.with_columns(tidy(rows[roles["time"]]))

@@ -49,6 +49,8 @@ def with_unpublished(known: pl.DataFrame, ids: pl.Series, secret: bytes | None) 
 def renamed(table: pl.DataFrame, mapping: pl.DataFrame) -> pl.DataFrame:
     """`table` under the published ids of an id map that has all of its own."""
     source, published = mapping.get_columns()
+    if source.equals(published, check_dtypes=True) and source.dtype == table[published.name].dtype:
+        return table
     codes = IdIndex(source).exact_codes(table[published.name])
     assert codes.min(initial=0) >= 0
     return table.with_columns(published.gather(codes))

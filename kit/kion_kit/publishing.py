@@ -1,6 +1,5 @@
 """What of a cut log is published: which columns, under which ids, in which order."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +9,14 @@ from numpy.typing import NDArray
 from kion_kit.columns import listed, plain_name
 from kion_kit.cutting import TITLE
 from kion_kit.errors import KionError
-from kion_kit.ids import ITEM, USER, IdIndex
+from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
 from kion_kit.options import SplitOptions
-from kion_kit.pseudonyms import SOURCE, renamed
+from kion_kit.pseudonyms import renamed
 from kion_kit.release import Release
 from kion_kit.source import Log
 from kion_kit.threads import in_parallel
 from kion_kit.times import are_dates
+from kion_kit.values import typed
 
 KION_USER_COLUMNS = ("age", "income", "sex", "kids_flg")
 
@@ -50,41 +50,38 @@ def under_published_ids(
     release: Release, users: pl.DataFrame, items: pl.DataFrame, items_hidden: bool
 ) -> Release:
     """Every table sorted by published id, because the order of a log can follow its real ids."""
-    with ThreadPoolExecutor(1) as pool:
-        events = pool.submit(_published_events, release, users, items, items_hidden)
-        return replace(
-            release,
-            users=renamed(release.users, users).sort(USER),
-            items=renamed(release.items, items).sort(ITEM),
-            targets=renamed(release.targets.to_frame(USER), users)[USER].sort(),
-            interactions=events.result(),
-        )
+    return replace(
+        release,
+        interactions=_published_events(release, users, items, items_hidden),
+        users=renamed(release.users, users).sort(USER),
+        items=renamed(release.items, items).sort(ITEM),
+        targets=renamed(release.targets.to_frame(USER), users)[USER].sort(),
+    )
 
 
 def _published_events(
     release: Release, users: pl.DataFrame, items: pl.DataFrame, items_hidden: bool
 ) -> pl.DataFrame:
     """A user's events are in order of time and position, and then as the log had them."""
-    events, columns = release.interactions, release.manifest.columns
-    maps = {USER: users.sort(USER), ITEM: items.sort(ITEM)}
-    ranks = in_parallel(lambda key: IdIndex(maps[key][SOURCE]).exact_codes(events[key]), maps)
-    rank = dict(zip(maps, ranks, strict=True))
-    keys = [
-        rank[USER],
-        *(_sortable(events[name]) for name in (columns.time, columns.position) if name),
-    ]
-    order = _stable_order([*keys, rank[ITEM]] if items_hidden else keys)
-    rows = pl.Series(order)
+    maps, roles = {USER: users, ITEM: items}, release.manifest.columns
 
-    def reordered(column: pl.Series) -> pl.Series:
+    def published(column: pl.Series) -> pl.Series:
         if column.name in maps:
-            return maps[column.name][column.name].gather(rank[column.name][order])
-        return column.rechunk().gather(rows)
+            column = renamed(column.to_frame(), maps[column.name]).to_series()
+        elif column.dtype.is_float():
+            column = typed(column)
+        # A split's memory peaks here, with two more copies of the log, so they are kept narrow.
+        return (column.shrink_dtype() if column.dtype.is_integer() else column).rechunk()
 
-    return pl.DataFrame(in_parallel(reordered, events))
+    events = pl.DataFrame(in_parallel(published, release.interactions))
+    keys = (USER, roles.time, roles.position, ITEM if items_hidden else None)
+    order = pl.Series(_stable_order([_sortable(events[key]) for key in keys if key]))
+    return pl.DataFrame([events.drop_in_place(name).gather(order) for name in events.columns])
 
 
 def _sortable(column: pl.Series) -> NDArray[np.integer]:
+    if column.dtype == pl.String:
+        return IdIndex(distinct_ids(column)).exact_codes(column)
     if column.dtype == pl.Datetime and are_dates(column):
         column = column.cast(pl.Date)
     return column.to_physical().fill_null(strategy="max").fill_null(0).to_numpy()

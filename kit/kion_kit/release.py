@@ -9,7 +9,7 @@ import polars as pl
 
 from kion_kit.ids import USER, distinct_ids
 from kion_kit.manifest import Manifest
-from kion_kit.roster import Roster, count_items
+from kion_kit.roster import Roster
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,10 +60,6 @@ class Release:
         from kion_kit.cutting import cut
 
         return cut(self, seed=seed)
-
-    def item_counts(self) -> pl.DataFrame:
-        """Every published item, sorted, with its number of training events in `count`."""
-        return count_items(self.interactions.lazy(), self.items).collect()
 
     def roster(self) -> Roster:
         """What checking and scoring need of this release."""

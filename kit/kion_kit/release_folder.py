@@ -13,7 +13,7 @@ from kion_kit.manifest import Columns, Manifest
 from kion_kit.release import Release
 from kion_kit.roster import Roster
 from kion_kit.submission import spell_lists
-from kion_kit.times import are_dates
+from kion_kit.times import are_dates, parse_times
 from kion_kit.values import typed_table
 
 RELEASE = "release"
@@ -42,11 +42,16 @@ def read_release(path: str | Path) -> Release:
         users, items = _scan(folder, "users").collect(), _scan(folder, "items").collect()
         users, targets = _users_and_targets(folder, users)
         items = items.with_columns(typed_ids(items[ITEM]))
-        roles = manifest.columns.types()
-        types = {USER: targets.dtype, ITEM: items[ITEM].dtype} | roles
-        events = _scan(folder, "interactions", types).collect()
-        if missing := [name for name in types if name not in events.columns]:
-            raise KionError(f"interactions.csv in {folder} has no column {missing[0]}.")
+        types = {USER: targets.dtype, ITEM: items[ITEM].dtype} | manifest.columns.types()
+        # The CSV reader's own parser of times is five times as slow.
+        time = manifest.columns.time
+        events = _scan(folder, "interactions", {n: types[n] for n in types if n != time}).collect()
+    if missing := [name for name in types if name not in events.columns]:
+        raise KionError(f"interactions.csv in {folder} has no column {missing[0]}.")
+    try:
+        events = events.with_columns(parse_times(events[time])) if time else events
+    except KionError as error:
+        raise _damaged(folder, f"{time} has values that are not times") from error
     return Release(
         manifest,
         typed_table(events, *types),
@@ -67,19 +72,18 @@ def read_roster(path: str | Path) -> Roster:
 
 
 def write_release(release: Release, folder: Path) -> None:
-    """Write the tables in the order they have. How a value is spelled follows from them alone."""
+    """Write the tables in the order they have. How a value is spelled follows from them alone.
+
+    A reader takes the type of the ids from `users` and `items`, so those must list every text id.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     events = typed_table(release.interactions, USER, ITEM)
     time = release.manifest.columns.time
     if time and are_dates(events[time]):
         events = events.with_columns(pl.col(time).cast(pl.Date))
     events.write_csv(folder / "interactions.csv", datetime_format="%Y-%m-%d %H:%M:%S%.f")
-    # The id tables are whole, because their ids tell a reader the type of the log's.
-    for name, key, table in (("users", USER, release.users), ("items", ITEM, release.items)):
-        if events[key].dtype == pl.String:
-            rest = events.select(key).unique().join(table, on=key, how="anti").sort(key)
-            table = pl.concat([table, rest], how="diagonal")
-        typed_table(table, key).write_csv(folder / f"{name}.csv")
+    typed_table(release.users, USER).write_csv(folder / "users.csv")
+    typed_table(release.items, ITEM).write_csv(folder / "items.csv")
     popular = pl.lit(spell_lists(_popular_items(release).implode()).item())
     release.targets.to_frame(USER).with_columns(popular.alias(ITEM)).write_csv(folder / SAMPLE)
     release.manifest.write(folder / MANIFEST)
@@ -87,11 +91,15 @@ def write_release(release: Release, folder: Path) -> None:
 
 def _popular_items(release: Release) -> pl.Series:
     """The top k of the last training window, filled up from all of training."""
-    manifest = release.manifest
-    recent = pl.lit(0)
+    manifest, events = release.manifest, release.interactions.lazy()
+    is_recent = pl.lit(False)
     if manifest.columns.time and manifest.holdout is None:
-        recent = (pl.col(manifest.columns.time) >= manifest.length.shift(release.end, -1)).sum()
-    counts = release.interactions.lazy().group_by(ITEM).agg(recent=recent, count=pl.len())
+        is_recent = pl.col(manifest.columns.time) >= manifest.length.shift(release.end, -1)
+        recent = events.filter(is_recent).group_by(ITEM).len()
+        leaders = recent.filter(pl.col("len") >= pl.col("len").top_k(manifest.k).min()).collect()
+        if leaders.height >= manifest.k:
+            events = events.filter(pl.col(ITEM).is_in(leaders[ITEM].implode()))
+    counts = events.group_by(ITEM).agg(recent=is_recent.sum(), count=pl.len())
     ranked = counts.sort("recent", "count", ITEM, descending=[True, True, False])
     return ranked.head(manifest.k).collect()[ITEM]
 
@@ -130,7 +138,10 @@ def _refusing_damage(folder: Path) -> Iterator[None]:
     try:
         yield
     except pl.exceptions.PolarsError as error:
-        raise KionError(
-            f"The release in {folder} is damaged or was edited ({first_line(error)}). "
-            "Get a fresh copy."
-        ) from error
+        raise _damaged(folder, first_line(error)) from error
+
+
+def _damaged(folder: Path, sign: str) -> KionError:
+    return KionError(
+        f"The release in {folder} is damaged or was edited ({sign}). Get a fresh copy."
+    )

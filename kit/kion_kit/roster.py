@@ -27,11 +27,9 @@ class Roster:
     ) -> Self:
         """Stream through `events`, which may be larger than memory."""
         seen = events.select(USER).join(targets.to_frame(USER).lazy(), on=USER, how="semi").unique()
-        hot, counts = pl.collect_all([seen, count_items(events, items)], engine="streaming")
+        listed = items.lazy().select(ITEM, count=pl.lit(0, pl.UInt32))
+        tallies = pl.concat([listed, events.select(ITEM, count=pl.lit(1, pl.UInt32))])
+        hot, counts = pl.collect_all(
+            [seen, tallies.group_by(ITEM).sum().sort(ITEM)], engine="streaming"
+        )
         return cls(manifest, targets, targets.is_in(hot[USER].implode()).to_numpy(), counts)
-
-
-def count_items(events: pl.LazyFrame, items: pl.DataFrame) -> pl.LazyFrame:
-    counts = events.group_by(ITEM).agg(count=pl.len())
-    catalogue = counts.join(items.lazy().select(ITEM), on=ITEM, how="full", coalesce=True)
-    return catalogue.with_columns(pl.col("count").fill_null(0)).sort(ITEM)

@@ -30,13 +30,13 @@ def match_table(
         rows = rows.rename(_MOVIELENS, strict=False)
     elif key == USER and rows.width == 2:
         rows = rows.rename({"playlist_name": "title", "playlist_title": "title"}, strict=False)
-    rows, matched = _spelled_as(rows, key, ids)
-    if not matched:
+    rows, known = _spelled_as(rows, key, ids)
+    if not known.any():
         raise KionError(
             f"No id in the {role} table's column {source!r} is in the log. Its columns are "
             f"{listed(table.rows.columns)}; call the one with the ids {key}."
         )
-    repeats = 0
+    rows, repeats = rows.filter(known) if key == USER else rows, 0
     if len(distinct_ids(rows[key])) < rows.height:
         differing = rows.unique(maintain_order=True)
         rows = differing.unique(key, keep="first", maintain_order=True)
@@ -44,24 +44,22 @@ def match_table(
     return typed_table(rows, key), repeats
 
 
-def _spelled_as(rows: pl.DataFrame, key: str, ids: pl.Series) -> tuple[pl.DataFrame, bool]:
+def _spelled_as(rows: pl.DataFrame, key: str, ids: pl.Series) -> tuple[pl.DataFrame, pl.Series]:
+    """The rows with the log's spelling of their ids, and which of them the log has."""
     index = IdIndex(ids)
     own = rows[key]
     if own.dtype == ids.dtype == pl.Int64:
-        known = pl.Series(index.has(own))
-        return rows.filter(known) if key == USER else rows, bool(known.any())
+        return rows, pl.Series(index.has(own))
     exact, codes = index.exact_codes(own), index.codes(own)
     # `07` is not a retyped `7` where the table has a row for each.
     taken = pl.Series(codes).is_in(pl.Series(exact).implode()).to_numpy()
     codes[(exact == UNKNOWN) & taken] = UNKNOWN
     known = pl.Series(codes != UNKNOWN)
     spelled = ids.gather(codes.clip(0)).alias(key)
-    if key == USER:
-        return rows.with_columns(spelled).filter(known), bool(known.any())
-    spelled = spelled.cast(pl.String).zip_with(known, own.cast(pl.String))
-    return rows.with_columns(typed_ids(spelled) if ids.dtype == pl.Int64 else spelled), bool(
-        known.any()
-    )
+    if key == ITEM:
+        spelled = spelled.cast(pl.String).zip_with(known, own.cast(pl.String))
+        spelled = typed_ids(spelled) if ids.dtype == pl.Int64 else spelled
+    return rows.with_columns(spelled), known
 
 
 def with_every_id(table: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:

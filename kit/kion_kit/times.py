@@ -17,7 +17,11 @@ _DATES = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"),
     *("%d-%b-%y", "%d-%b-%Y", "%d %b %y", "%d %B %Y", "%B %d, %Y", "%B %d %Y", "%a, %d %b %Y"),
 )
-_CLOCKS = (" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p")
+# Polars reads a pattern with no fraction of a second several times as fast, so those come first.
+_CLOCKS = (
+    *(" %H:%M:%S", "T%H:%M:%S", " %H:%M:%S%.f", "T%H:%M:%S%.f"),
+    *(" %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"),
+)
 _ZONES = ("", "%#z", " UTC", " GMT")
 
 
@@ -73,11 +77,13 @@ def _from_numbers(numbers: pl.Series, unit: str | None) -> pl.Series:
 
 
 def _from_text(text: pl.Series, spelling: str | None) -> pl.Series:
+    if not text.count():
+        return text.cast(pl.Int64).cast(TIME)
     # Most logs keep to one ISO spelling, which then needs a single pass.
     first = text.head(1000).drop_nulls().head(1)
     if first.str.contains(r"^\d{4}-").any() and (pattern := _pattern_of(first, _DATES[:1])):
         times = _by_pattern(text, pattern)
-        if times.null_count() == text.null_count() and times.dt.year().ge(1900).all():
+        if times.null_count() == text.null_count() and (times >= EARLIEST).all():
             return times
     distinct = text.drop_nulls().unique(maintain_order=True)
     return text.replace_strict(distinct, _from_mixed(distinct, spelling), return_dtype=TIME)

@@ -6,19 +6,8 @@ from kion_kit.errors import KionError
 from kion_kit.ids import typed_ids
 
 MISSING = (
-    "",
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "NaN",
-    "nan",
-    "NULL",
-    "null",
-    "None",
-    "<NA>",
-    "NaT",
-    "\\N",
+    *("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"),
+    *("NULL", "null", "None", "<NA>", "NaT", "\\N"),
 )
 _ALWAYS_TEXT = ("title", "genres", "artist", "description")
 
@@ -26,7 +15,9 @@ _ALWAYS_TEXT = ("title", "genres", "artist", "description")
 def tidy(text: pl.Series) -> pl.Series:
     """Without spaces around a value, and null where a tool wrote its word for no value."""
     stripped = text.str.strip_chars()
-    return stripped.set(stripped.is_in(MISSING).fill_null(False), None)
+    is_missing = stripped.is_in(MISSING).fill_null(False)
+    # Most columns need nothing, and a second copy of one is a tenth of a split's memory.
+    return stripped.set(is_missing, None) if is_missing.any() or (stripped != text).any() else text
 
 
 def typed(column: pl.Series) -> pl.Series:

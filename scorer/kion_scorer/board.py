@@ -66,12 +66,12 @@ class Board:
 
     def __init__(self, labels: pl.DataFrame, checker: Checker) -> None:
         self._known = len(checker.items)
-        items = IdIndex(checker.items.ids).exact_codes(labels[ITEM])
+        items = checker.items.index.exact_codes(labels[ITEM])
         new = labels[ITEM].filter(items == UNKNOWN).cast(pl.String)
         self.new_items = IdIndex(new.unique().sort())
         items[items == UNKNOWN] = self._known + self.new_items.exact_codes(new)
         gain = labels[RATING] if RATING in labels.columns else pl.ones(labels.height, eager=True)
-        targets = IdIndex(checker.users.ids).exact_codes(labels[USER])
+        targets = checker.users.index.exact_codes(labels[USER])
         pairs = (
             pl.DataFrame(
                 {

@@ -42,7 +42,8 @@ class Evaluator:
             release = release.roster()
         self.checker = Checker(release)
         self.manifest = manifest = release.manifest
-        self._boards = {name: Board(pairs, self.checker) for name, pairs in labels.items()}
+        boards = in_parallel(lambda pairs: Board(pairs, self.checker), labels.values())
+        self._boards = dict(zip(labels, boards, strict=True))
         self.board_users = {name: len(board) for name, board in self._boards.items()}
         self._metrics = {
             name: Metrics(board, manifest.k, manifest.denominator)

@@ -16,7 +16,7 @@ class Vocabulary:
         self.ids = ids
         self.numeric = ids.dtype.is_integer()
         self.small = self.numeric and len(ids) > 0 and ids.is_between(0, _DENSE_UP_TO).all()
-        self._index = IdIndex(ids)
+        self.index = IdIndex(ids)
         self._table: NDArray[np.int32] | None = None
         if self.small:
             numbers = ids.to_numpy()
@@ -45,7 +45,7 @@ class Vocabulary:
             numbers = values.str.strip_suffix(".0").cast(pl.Int64, strict=False)
             values = values if numbers.has_nulls() else numbers
         if self._table is None or not values.dtype.is_integer():
-            return self._index.codes(values)
+            return self.index.codes(values)
         codes = np.empty(len(values), dtype=np.int32)
         done = 0
         for chunk in values.get_chunks():
@@ -54,13 +54,9 @@ class Vocabulary:
             done += len(chunk)
         return codes
 
-    def names(self, unknown: pl.Series) -> pl.Series:
-        """The id of every code, as text."""
-        return pl.concat([self.ids.cast(pl.String), unknown])
-
     def sort_keys(self, unknown: pl.Series) -> np.ndarray:
         """For every code, its id's place in order: by value where published ids are integers."""
-        names = self.names(unknown)
+        names = pl.concat([self.ids.cast(pl.String), unknown])
         keys = [names.cast(pl.Int64, strict=False).alias("value")] if self.numeric else []
         table = pl.DataFrame([*keys, names.alias("name")])
         order = table.select(pl.arg_sort_by(table.columns, nulls_last=True)).to_series()

@@ -46,6 +46,29 @@ def test_weeks_are_half_open_and_counted_back_from_the_end(events, save, out):
     assert release.roster().item_counts.equals(roster.item_counts)
 
 
+@pytest.mark.parametrize(("k", "sample"), [(2, "[5, 4]"), (5, "[5, 4, 3, 1, 2]")])
+def test_the_sample_ranks_by_the_last_window_and_then_by_all_training(k, sample, save, out):
+    days_ago = {1: [30] * 9, 2: [30] * 3, 3: [15], 4: [15, 30], 5: [15, 16], 6: [1, 8] * 5}
+    rows = [(7, item, END - timedelta(days)) for item in days_ago for days in days_ago[item]]
+    log = pl.DataFrame(rows, ["user_id", "item_id", "timestamp"], orient="row")
+    split(save(log), out, SplitOptions(k=k))
+    assert pl.read_csv(out / "release" / "sample_submission.csv")["item_id"].item() == sample
+
+
+def test_a_release_keeps_fractions_of_a_second_and_refuses_edited_times(events, save, out):
+    late = pl.duration(milliseconds=250 * (pl.int_range(pl.len()) % 2))
+    events = events.with_columns(pl.col("timestamp") + late)
+    split(save(events), out)
+    expected = events.filter(pl.col("timestamp") < END - 2 * WEEK)["timestamp"]
+    assert sorted(Release.load(out).interactions["timestamp"]) == sorted(expected)
+    file = out / "release" / "interactions.csv"
+    file.write_text("user_id,item_id,timestamp\n")
+    assert Release.load(out).interactions.schema["timestamp"] == pl.Datetime("ms")
+    file.write_text("user_id,item_id,timestamp\n1,1,soon\n")
+    with pytest.raises(KionError, match="damaged or was edited"):
+        Release.load(out)
+
+
 def test_months_are_counted_back_from_the_end(save, out):
     days = pl.datetime_range(datetime(2021, 1, 1), datetime(2021, 4, 29), "1d", eager=True)
     log = save(pl.DataFrame({"user_id": 1, "item_id": 1, "timestamp": days}))
