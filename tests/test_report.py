@@ -13,7 +13,7 @@ from kion_kit.release_folder import write_release
 from kion_kit.report import data_report
 from kion_kit.report.catalogue import zipf_fit
 from kion_kit.report.facts import Facts
-from kion_kit.report.timeline import Steps
+from kion_kit.report.timeline import Steps, growth
 
 HOSTILE = "<script>$\\frac$ 愛\x00"
 
@@ -72,6 +72,14 @@ def test_steps_suit_the_span_and_lose_no_event(days, unit):
     steps = Steps.of(Facts.of(small_release(timedelta(days=days))))
     assert steps.unit == unit
     assert steps.totals(steps.events["step"]).sum() == 4
+
+
+def test_growth_counts_each_user_once_a_step_and_as_new_in_their_first():
+    release = small_release(timedelta(weeks=3))
+    events = pl.concat([release.interactions] * 2)
+    figure = growth(Steps.of(Facts.of(replace(release, interactions=events)))).blocks[-1]
+    active, new = (patch.get_data().values[::3].tolist() for patch in figure.axes[1].patches)
+    assert (active, new) == ([1, 1, 1, 1], [1, 0, 1, 1])
 
 
 def test_the_fit_recovers_a_planted_exponent():

@@ -28,7 +28,7 @@ def zipf_fit(counts: np.ndarray) -> tuple[float, float, int] | None:
 
 
 def popularity(facts: Facts) -> Section:
-    counts = facts.items[EVENTS].to_numpy()
+    counts = facts.items[EVENTS].sort(descending=True).to_numpy()
     shares = np.cumsum(counts) / counts.sum()
     ranks = np.unique(np.geomspace(1, len(counts), 300).round().astype(int))
     figure, (by_rank, running) = new_figure(1, 2)
@@ -53,7 +53,7 @@ def popularity(facts: Facts) -> Section:
             f" The top {' / '.join(f'{top:,}' for top in tops)} items hold "
             f"{' / '.join(percent(shares[top - 1]) for top in tops)} of events."
         )
-    table = facts.items.head(10).select(
+    table = facts.top_items(10).select(
         pl.int_range(1, pl.len() + 1).alias("rank"),
         pl.col(NAME).str.head(120).alias("item"),
         EVENTS,

@@ -4,7 +4,7 @@ import polars as pl
 
 from kion_kit.html_report import Section
 from kion_kit.ids import ITEM, USER
-from kion_kit.report.facts import Facts, percent
+from kion_kit.report.facts import Facts, distinct, percent
 
 # Users, items with events, and events. Each of these logs has one event for a user and an item.
 PUBLIC_LOGS = {
@@ -18,7 +18,7 @@ _LISTED_COLUMNS = 40
 def size(facts: Facts) -> Section:
     release, manifest = facts.release, facts.release.manifest
     events = release.interactions
-    pairs = events.select(pl.struct(USER, ITEM).hash().n_unique()).item()
+    pairs = len(distinct(events[[USER, ITEM]].hash_rows().to_numpy()))
     rows = [_size_row("This release", facts.users.height, facts.items.height, events.height, pairs)]
     rows += [_size_row(name, *counts, pairs=counts[-1]) for name, counts in PUBLIC_LOGS.items()]
     span = ""

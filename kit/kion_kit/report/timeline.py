@@ -11,11 +11,12 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
 from kion_kit.html_report import COLOURS, Section, new_figure, plot_label
 from kion_kit.ids import ITEM, USER
-from kion_kit.report.facts import NAME, Facts, short_counts
+from kion_kit.report.facts import NAME, Facts, distinct, short_counts
 
 _TOP_ITEMS = 15
 _FEWEST_STEPS, _MOST_STEPS = 6, 160
 _STEP = "step"
+_STEP_BITS = (2 * _MOST_STEPS).bit_length()
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,16 @@ class Steps:
 
 def growth(steps: Steps) -> Section:
     events, edges = steps.events, date2num(steps.edges.to_list())
-    active = events.select(USER, _STEP).unique()
-    first_steps = active.group_by(USER).agg(pl.min(_STEP))
+    # A user's hash above the step: once sorted, each user's steps stand together and in order.
+    users, step = events[USER].hash().to_numpy(), (events[_STEP] + 1).to_numpy()
+    active = distinct(users << _STEP_BITS | step.astype(np.uint64))
+    is_first = np.append(True, np.diff(active >> _STEP_BITS) > 0)
+    active_steps = pl.Series(active % (1 << _STEP_BITS), dtype=pl.Int32) - 1
     figure, (by_events, by_users) = new_figure(1, 2)
-    by_events.stairs(steps.totals(events[_STEP]), edges, fill=True)
-    by_users.stairs(steps.totals(active[_STEP]), edges, fill=True, label="returning")
-    by_users.stairs(steps.totals(first_steps[_STEP]), edges, fill=True, label="new")
+    totals = steps.totals(events[_STEP])
+    by_events.stairs(totals, edges, fill=True)
+    by_users.stairs(steps.totals(active_steps), edges, fill=True, label="returning")
+    by_users.stairs(steps.totals(active_steps.filter(is_first)), edges, fill=True, label="new")
     by_users.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
     for axes, what in ((by_events, "events"), (by_users, "users")):
         axes.set_ylabel(f"{what} per {steps.unit}")
@@ -81,14 +86,14 @@ def growth(steps: Steps) -> Section:
     return Section(
         "Growth",
         f"Events and active users by {steps.unit}, counted back from the end of training. The last "
-        f"{steps.unit} has {steps.totals(events[_STEP])[-1]:,} events."
+        f"{steps.unit} has {totals[-1]:,} events."
         + (f" The earliest {early:,} events lie before the plot." if early else ""),
         figure,
     )
 
 
 def bursts(facts: Facts, steps: Steps) -> Section:
-    top = facts.items.head(_TOP_ITEMS)
+    top = facts.top_items(_TOP_ITEMS)
     events = steps.events.filter(pl.col(ITEM).is_in(top[ITEM].implode()))
     counts = np.array([steps.totals(events.filter(pl.col(ITEM) == i)[_STEP]) for i in top[ITEM]])
     by_peak = np.argsort(counts.argmax(axis=1), kind="stable")
