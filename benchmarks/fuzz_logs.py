@@ -180,16 +180,16 @@ def run_case(seed: int, case: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=10, help="how long to run")
+    parser.add_argument("--minutes", type=float, default=10, help="how much CPU time to spend")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--case", type=int, help="run this case alone")
     arguments = parser.parse_args()
     if arguments.case is not None:
         print(run_case(arguments.seed, arguments.case))
         return
-    deadline, tally = time.monotonic() + 60 * arguments.minutes, Counter[str]()
+    deadline, tally = time.process_time() + 60 * arguments.minutes, Counter[str]()
     for case in count():
-        if time.monotonic() > deadline:
+        if time.process_time() > deadline:
             break
         try:
             tally[run_case(arguments.seed, case)] += 1

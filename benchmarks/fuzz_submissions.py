@@ -87,10 +87,10 @@ def verdict(evaluator: Evaluator, file: Path, lenient: bool) -> str:
 def fuzz(seed: int, folder: Path, cases: int | None = None, minutes: float = 60) -> Counter[str]:
     """Count the outcomes. A file that fails is kept in `folder`."""
     dice, made, outcomes = random.Random(seed), contests(), Counter[str]()
-    deadline = time.monotonic() + 60 * minutes
+    deadline = time.process_time() + 60 * minutes
     file = folder / f"case-{seed}"
     for case in itertools.islice(itertools.count(), cases):
-        if time.monotonic() > deadline:
+        if time.process_time() > deadline:
             break
         style = dice.randrange(len(made))
         evaluator, valid = made[style]
@@ -109,7 +109,7 @@ def fuzz(seed: int, folder: Path, cases: int | None = None, minutes: float = 60)
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=1, help="how long to run")
+    parser.add_argument("--minutes", type=float, default=1, help="how much CPU time to spend")
     parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same cases")
     parser.add_argument("--keep", type=Path, default=WORK / "fuzz", help="where failures are kept")
     options = parser.parse_args()
