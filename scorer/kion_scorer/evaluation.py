@@ -148,13 +148,3 @@ class Evaluator:
 
     def _labelled(self, values: dict) -> dict:
         return {f"{name}@{self.manifest.k}": value for name, value in values.items()}
-
-
-def artist_precision(
-    release: Release, labels: pl.DataFrame, predictions: Source, items: pl.DataFrame | None = None
-) -> float | None:
-    """One board's artist precision. `items` can name the artists of items new to the release."""
-    if ARTIST not in (release.items if items is None else items).columns:
-        raise KionError(f"Artist precision needs an `{ARTIST}` column in the item table.")
-    scores = Evaluator(release, {"public": labels}, items).score(predictions)
-    return scores["public"]["all"][f"artist_precision@{release.manifest.k}"]

@@ -26,6 +26,7 @@ _LISTS = Layout(columns=2, user=0, items=(1,), plain=True)
 _SPOTIFY = re.compile(rb'(?:\s*#.*\n)*\s*"?team_info\b.*', re.IGNORECASE)
 _COMMENT = re.compile(rb"\n[ \t]*#.*")
 _TRACK_URI = "spotify:track:"
+_NOT_UTF8 = "The file is not UTF-8 text, Parquet, gzip or zip. Save it as CSV UTF-8."
 
 
 class TextReader:
@@ -57,11 +58,7 @@ class TextReader:
 
     def _find_table(self, head: bytes) -> tuple[str, Layout, int]:
         """The separator, the layout and the number of lines above the first row."""
-        try:
-            start = head.decode()
-        except UnicodeDecodeError as error:
-            raise not_utf8() from error
-        found = unpack.find_layout(start, HEADER_NAMES, ",;\t|")
+        found = unpack.find_layout(_decoded(head), HEADER_NAMES, ",;\t|")
         row = found.first_row
         if is_header(row):
             return found.separator, find_layout(row), found.skip_lines + 1
@@ -103,7 +100,7 @@ class TextReader:
         try:
             ids, counts = split_ids(block.text, starts, self._users.numeric and self._items.numeric)
         except pl.exceptions.ComputeError as error:
-            raise not_utf8() from error
+            raise SubmissionError(_NOT_UTF8) from error
         filled = np.flatnonzero(counts > skip)
         users = (np.cumsum(counts) - counts)[filled] + skip
         is_item = np.repeat(counts > skip, counts) if skip else np.ones(len(ids), dtype=bool)
@@ -148,10 +145,7 @@ class TextReader:
                 if table[:, -1].has_nulls() or block.count(ord(separator)) != expected:
                     _refuse_extra_cells(block, separator, layout.columns, has_quotes)
                 return table_rows(columns, layout, lines, self._cells, unit="line")
-        try:
-            block.text.decode()
-        except UnicodeDecodeError as error:
-            raise not_utf8() from error
+        _decoded(block.text)
         raise SubmissionError(
             f"A quote stands inside a cell, between lines {lines[0]} and {lines[-1]}. "
             "Quote whole cells, and double the quotes within them."
@@ -177,10 +171,11 @@ class TextReader:
         return replace(rows, unterminated=block.unterminated and not is_closed)
 
 
-def not_utf8() -> SubmissionError:
-    return SubmissionError(
-        "The file is not UTF-8 text, Parquet, gzip or zip. Save it as CSV UTF-8."
-    )
+def _decoded(text: bytes) -> str:
+    try:
+        return text.decode()
+    except UnicodeDecodeError as error:
+        raise SubmissionError(_NOT_UTF8) from error
 
 
 def _starts_with_a_gap(block: Block, separator: str, rows: Rows) -> bool:

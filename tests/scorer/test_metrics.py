@@ -12,7 +12,7 @@ from scipy import stats
 from kion_kit.errors import KionError
 from kion_kit.manifest import Manifest, Metric
 from kion_kit.release import Release
-from kion_scorer.evaluation import Evaluator, artist_precision
+from kion_scorer.evaluation import Evaluator
 from kion_scorer.significance import interval, paired
 from tests.scorer.contest import labels_frame, lists_frame, naive_scores, random_contest, roster
 
@@ -137,8 +137,9 @@ def test_artist_precision_credits_any_track_of_a_held_out_artist():
     release = Release(Manifest(k=4), events, users, tracks.head(5), users["user_id"])
     labels = labels_frame({0: {0: 1, 4: 1}, 1: {5: 1}})
     lists = lists_frame({0: [1, 2, 3, 4], 1: [3, 0]})
-    assert artist_precision(release, labels, lists) == (2 / 4 + 0) / 2
-    assert artist_precision(release, labels, lists, items=tracks) == (2 / 4 + 1 / 4) / 2
+    for items, expected in ((None, (2 / 4 + 0) / 2), (tracks, (2 / 4 + 1 / 4) / 2)):
+        scores = Evaluator(release, {"public": labels}, items).score(lists)
+        assert scores["public"]["all"]["artist_precision@4"] == expected
 
 
 @pytest.mark.parametrize("users", [5, 300, 5000])
