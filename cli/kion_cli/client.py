@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import re
 import shutil
 import tempfile
 import time
@@ -24,6 +25,7 @@ T = TypeVar("T")
 PAUSES = (1, 3, 9)
 """Seconds before each retry. The server answers a repeat with the earlier entry, at no cost."""
 _PASSING_FAULTS = (502, 503, 504)
+_PAGE = re.compile(r"(.+//.+)/(join|signin|account|data|submissions|leaderboard)")
 _TIMEOUT = httpx.Timeout(600, connect=15)
 
 
@@ -164,6 +166,19 @@ class Client:
             raise KionError(
                 f"{self.server} is not a kion-kit server. Check the address."
             ) from error
+
+
+def front_page(url: str) -> str:
+    """The contest's address, from that of one of its pages, such as an invitation."""
+    address = url.strip().partition("?")[0].rstrip("/")
+    if page := _PAGE.fullmatch(address):
+        # The contest's own prefix may have a page's name.
+        with Client(address) as client:
+            try:
+                client.contest()
+            except KionError:
+                return page[1]
+    return address
 
 
 def _is_plain_text(file: BinaryIO) -> bool:

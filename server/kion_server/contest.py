@@ -33,6 +33,7 @@ Clock = Callable[[], datetime]
 ORGANISER = "organiser"
 SQLITE_FILE = "contest.sqlite"
 IDENTITY_FILE = "identity"
+_SITE_FILE = "site"
 _VERSION = select(ContestRow.version)
 
 
@@ -137,6 +138,17 @@ class Contest:
                 session.flush()
                 with durable(marker) as file:
                     file.write(identity.encode())
+
+    @property
+    def site(self) -> str:
+        """The address at which `kion serve` last served this folder, or else its default one."""
+        file = self.home / _SITE_FILE
+        return file.read_text(encoding="utf-8") if file.exists() else "http://127.0.0.1:8000"
+
+    def record_site(self, address: str) -> None:
+        if address != self.site:
+            with durable(self.home / _SITE_FILE) as file:
+                file.write(address.encode())
 
     def lock(self, name: str) -> BaseFileLock:
         """A lock among all processes that share the folder; a killed one lets go of it."""

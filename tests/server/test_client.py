@@ -42,6 +42,13 @@ def test_a_participant_works_from_the_terminal(site, kion, tmp_path, monkeypatch
     assert "Entry 2: sandbox" in kion("submit", path).stdout
 
 
+@pytest.mark.parametrize("page", ["/", "/join?code=1234", "/leaderboard/", "/?from=mail"])
+def test_login_takes_an_address_pasted_from_the_browser(folder, open_site, kion, page):
+    site = open_site(folder)
+    done = kion("login", site.address + page, "--token", site.organiser.add_team("red"))
+    assert (done.returncode, Login.stored().server) == (0, site.address)
+
+
 def test_a_bad_or_doubtful_file_is_stopped_before_it_is_sent(site, kion, tmp_path, monkeypatch):
     site.set(refusal_limit=1)
     team = site.team("red")

@@ -55,6 +55,14 @@ def test_one_attempt_is_spent_once_across_workers_and_replicas(folder, database_
                     assert len(visitor.board()) == team + 1
 
 
+@pytest.mark.parametrize("site", ["", "https://contest.example.org/kion"])
+def test_links_lead_to_where_the_contest_is_served(folder, kion, site):
+    with server_process(folder, None, "--site", site) as server:
+        address = site or server.address
+        assert kion("admin", "link", folder).stdout.startswith(f"{address}/link?code=")
+        assert f"{address}/join" in kion("admin", "invite", folder).stderr
+
+
 def upload_until_stopped(address, token, folder, variants, acknowledged, stop):
     """Gives the variant whose answer never came, if the server died."""
     with Visitor(address, token) as client:

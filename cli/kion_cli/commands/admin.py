@@ -22,7 +22,9 @@ app = typer.Typer(
 Team = Annotated[str, typer.Argument(help="The team's name.")]
 EntryNumber = Annotated[int, typer.Argument(metavar="ENTRY", help="The entry's number.")]
 Reason = Annotated[str, typer.Option(help="Why, for the audit log.")]
-Site = Annotated[str, typer.Option(help="The server's address, as people reach it.")]
+Site = Annotated[
+    str, typer.Option(help="The server's address. Default: that of the last `kion serve`.")
+]
 TableName = Annotated[
     str,
     typer.Argument(
@@ -31,7 +33,6 @@ TableName = Annotated[
         "revisions or audit.",
     ),
 ]
-LOCAL_SITE = "http://127.0.0.1:8000"
 ACTOR = "kion admin"
 
 
@@ -111,7 +112,9 @@ def invite(
         raise typer.BadParameter("A personal code works once. Leave out --uses.")
     with _organiser(folder, database_url) as organiser:
         if roster is None:
-            print(organiser.invite(uses))
+            code = organiser.invite(uses)
+            print(f"People join at {organiser.contest.site}/join with this code:", file=sys.stderr)
+            print(code)
         else:
             print(f"New personal codes: {organiser.invite_roster(roster)}.", file=sys.stderr)
             _print_frame(organiser.table("invitations"))
@@ -133,24 +136,24 @@ def revoke_invitation(
 def link(
     folder: Folder,
     account: Annotated[str, typer.Argument(help="Whom to sign in.")] = "organiser",
-    site: Site = LOCAL_SITE,
+    site: Site = "",
     database_url: DatabaseUrl = None,
 ) -> None:
     """Print a one-time link that signs a browser in, by default as the organiser."""
     with _organiser(folder, database_url) as organiser:
-        print(site.rstrip("/") + organiser.sign_in_link(account))
+        print((site.rstrip("/") or organiser.contest.site) + organiser.sign_in_link(account))
 
 
 @app.command()
 def reset_link(
     folder: Folder,
     account: Annotated[str, typer.Argument(help="The account's name.")],
-    site: Site = LOCAL_SITE,
+    site: Site = "",
     database_url: DatabaseUrl = None,
 ) -> None:
     """Print a one-time link at which a person sets a new password."""
     with _organiser(folder, database_url) as organiser:
-        print(site.rstrip("/") + organiser.reset_link(account))
+        print((site.rstrip("/") or organiser.contest.site) + organiser.reset_link(account))
 
 
 @app.command()

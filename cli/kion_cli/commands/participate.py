@@ -24,7 +24,7 @@ class BoardName(StrEnum):
 
 
 def login(
-    url: Annotated[str, typer.Argument(help="The contest's address.")],
+    url: Annotated[str, typer.Argument(help="The address of the contest, or of one of its pages.")],
     name: Annotated[str | None, typer.Option(help="Your account. Default: ask.")] = None,
     token: Annotated[
         str | None,
@@ -33,9 +33,10 @@ def login(
 ) -> None:
     """Sign in to a contest, and remember it for download, submit and leaderboard."""
     from kion_cli.board_table import printable
-    from kion_cli.client import Client
+    from kion_cli.client import Client, front_page
     from kion_cli.login_file import Login
 
+    url = front_page(url)
     if token is None:
         with Client(url) as visitor:
             name = name or typer.prompt("Name", err=True)

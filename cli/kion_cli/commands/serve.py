@@ -46,6 +46,7 @@ def serve(
     contest = Contest(folder, database_url)
     with serving.listen(host, port) as listener:
         address = serving.address_of(listener)
+        contest.record_site(site or address)
         print(f"Serving at {address}", flush=True)
         if link:
             path = Organiser(contest, "kion serve").sign_in_link()
