@@ -1,5 +1,6 @@
 """The `kion` command. Commands import their libraries when they run, so that it starts at once."""
 
+import io
 import sys
 
 import typer
@@ -34,6 +35,9 @@ app.command()(baselines.models)
 
 def run() -> None:
     """Exit 0 when done, 1 on refused input or a failing disk, and 2 on wrong usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows or a bare locale cannot take every name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except SystemExit as stop:

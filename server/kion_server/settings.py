@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -46,6 +47,18 @@ def _instant(value: datetime | str) -> datetime:
 
 
 Instant = Annotated[datetime, BeforeValidator(_instant)]
+
+
+def read_rules(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise KionError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    if re.search(r"[\0\x1b]", text):
+        raise KionError(f"{path} has control characters. Save it as plain text in UTF-8.")
+    if not text.strip():
+        raise KionError(f"{path} is empty. To remove the rules, give rules= with no value.")
+    return text
 
 
 class ContestSettings(BaseModel, frozen=True, extra="forbid"):

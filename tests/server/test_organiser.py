@@ -1,4 +1,5 @@
 import io
+import os
 import re
 import subprocess
 import sys
@@ -129,6 +130,28 @@ def test_a_mistake_gets_its_cause(folder, kion, arguments, code, cause):
     done = kion("admin", *(word.replace("DIR", str(folder)) for word in arguments.split()))
     assert done.returncode == code and cause in re.sub(r"[\s│]+", " ", done.stderr)
     assert not (folder / "new").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"\r\n", "is empty"),
+        ("Правила".encode("cp1251"), "not UTF-8"),
+        ("# Rules".encode("utf-16-le"), "control characters"),
+    ],
+)
+def test_a_bad_rules_file_leaves_the_rules_as_they_were(folder, kion, tmp_path, content, cause):
+    (rules := tmp_path / "rules.md").write_bytes("# Правила\r\nText".encode("utf-8-sig"))
+    kion("admin", "settings", folder, "--rules", rules)
+    rules.write_bytes(content)
+    assert cause in kion("admin", "settings", folder, "--rules", rules).stderr
+    assert Contest(folder).state().settings.rules == "# Правила\nText"
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(folder):
+    command = [sys.executable, "-m", "kion_cli", "admin", "settings", folder, "title=Я"]
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert b"\\u042f" in subprocess.run(command, env=narrow, capture_output=True, check=True).stdout
 
 
 def test_the_export_has_a_row_for_each_person_on_the_roster(site, tmp_path):

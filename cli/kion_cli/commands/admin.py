@@ -65,15 +65,13 @@ def settings(
 ) -> None:
     """Show the settings and dates, or change them."""
     from kion_cli.board_table import print_table
-    from kion_kit.errors import KionError
+    from kion_server.settings import read_rules
 
     if stray := [change for change in changes or [] if "=" not in change]:
         raise typer.BadParameter(f"{stray[0]!r} is not NAME=VALUE. Quote a value that has spaces.")
     typed = dict(change.split("=", 1) for change in changes or [])
-    try:
-        typed |= {"rules": rules.read_text(encoding="utf-8-sig")} if rules else {}
-    except UnicodeDecodeError as error:
-        raise KionError(f"{rules} is not UTF-8 text. Save it as UTF-8.") from error
+    if rules:
+        typed["rules"] = read_rules(rules)
     with _organiser(folder, database_url) as organiser:
         shown = organiser.configure(typed).as_typed()
     shown["rules"] = f"{len(shown['rules'])} characters"
