@@ -23,6 +23,9 @@ COMMANDS = {
     "backtest": "backtest {contest} --models popular --folds 1 --report {out}",
     "score": "score {contest} {contest}/release/sample_submission.csv --csv {out}",
     "demo": "demo --no-serve --out {out}",
+    "backup": "admin backup {contest} --out {out}",
+    "export": "admin export {contest} audit --out {out}",
+    "restore": "admin restore {backup} --out {out}",
 }
 
 
@@ -31,7 +34,9 @@ def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     simulate(folder / "log", 0.01)
     split(folder / "log", folder / "contest")
-    return {"log": folder / "log", "contest": folder / "contest"}
+    paths = {"log": folder / "log", "contest": folder / "contest"}
+    assert start("backup", **paths, out=folder / "backup.zip").wait() == 0
+    return paths | {"backup": folder / "backup.zip"}
 
 
 def start(name, prefix=(), before=None, **paths):
@@ -60,7 +65,11 @@ def test_a_disk_that_takes_no_more(name, inputs, tmp_path):
     folder = tmp_path / "full"
     folder.mkdir()
     assert_one_line(
-        start(name, before=shrink_the_disk, **inputs, out=folder / "out"), folder, 1, "too large"
+        start(name, before=shrink_the_disk, **inputs, out=folder / "out"),
+        folder,
+        1,
+        "too large",
+        "disk I/O error",  # SQLite's word for it.
     )
 
 
@@ -77,7 +86,10 @@ def test_a_read_only_folder(name, inputs, tmp_path):
 def test_a_wrong_path(name, tmp_path):
     missing = tmp_path / "missing"
     assert_one_line(
-        start(name, log=missing, contest=missing, out=tmp_path / "out"), tmp_path, 1, str(missing)
+        start(name, log=missing, contest=missing, backup=missing, out=tmp_path / "out"),
+        tmp_path,
+        1,
+        str(missing),
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -142,7 +142,7 @@ class Organiser:
         with self._correction(action, team, reason) as session:
             teams.named(session, team).disqualified = disqualified
 
-    def post_baseline(self, name: str, file: BinaryIO, file_name: str) -> Entry:
+    def post_baseline(self, name: str, path: Path, file_name: str = "") -> Entry:
         """An entry that is marked on the boards and bound by neither quota nor dates."""
         from kion_server import submitting
 
@@ -151,11 +151,13 @@ class Organiser:
         if team and not team.baseline:
             raise KionError(f"{team.name!r} is a participant's team. Choose another name.")
         if team is None:
+            # A file that is refused must not leave an empty team behind.
+            self.contest.scorer(self.contest.state().scoring).check(path)
             self.add_team(name, baseline=True)
         with self.contest.database.read() as session:
             account = accounts.named(session, teams.members(session, teams.named(session, name))[0])
-        with intake.in_flight(self.contest) as receipt:
-            upload = submitting.Upload(file, file_name, "", receipt)
+        with path.open("rb") as file, intake.in_flight(self.contest) as receipt:
+            upload = submitting.Upload(file, file_name or path.name, "", receipt)
             entry, _ = submitting.submit(self.contest, account, upload)
         self._note("post baseline", f"{account.name}: entry {entry.id}")
         return entry

@@ -120,6 +120,7 @@ def test_every_action_works_from_the_command_and_is_audited(site, kion, tmp_path
         ("reveal DIR", 1, "close it first"),
         ("settings DIR deadline=2030-05-31 23:59", 2, "Quote a value"),
         ("rescore DIR --log DIR/missing.csv", 1, "missing.csv"),
+        ("post-baseline DIR popular DIR/missing.csv", 1, "missing.csv"),
         ("backup DIR --out DIR/release/all.zip", 1, "somewhere else"),
         ("export DIR private --out DIR/release/p.csv", 1, "somewhere else"),
         ("restore DIR/release/users.csv --out DIR/new", 1, "damaged"),
@@ -146,6 +147,12 @@ def test_a_bad_rules_file_leaves_the_rules_as_they_were(folder, kion, tmp_path, 
     rules.write_bytes(content)
     assert cause in kion("admin", "settings", folder, "--rules", rules).stderr
     assert Contest(folder).state().settings.rules == "# Правила\nText"
+
+
+def test_a_refused_baseline_leaves_no_team(folder, kion):
+    done = kion("admin", "post-baseline", folder, "popular", folder / "release" / "items.csv")
+    assert done.returncode == 1
+    assert kion("admin", "add-team", folder, "popular").returncode == 0
 
 
 def test_a_name_that_the_terminal_cannot_show_is_escaped(folder):

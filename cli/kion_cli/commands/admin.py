@@ -215,8 +215,8 @@ def post_baseline(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Put a baseline on the boards."""
-    with file.open("rb") as predictions, _organiser(folder, database_url) as organiser:
-        print(f"Posted as entry {organiser.post_baseline(name, predictions, file.name).id}.")
+    with _organiser(folder, database_url) as organiser:
+        print(f"Posted as entry {organiser.post_baseline(name, file).id}.")
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 import shutil
 import tempfile
 from pathlib import Path
@@ -130,17 +131,15 @@ async def act_on_file(visit: Asked) -> Response:
 
 def _use_file(visit: Visit) -> Response:
     organiser = Organiser(visit.contest, ACTOR)
-    with visit.showing_outcome():
-        sent = uploads.file_in(visit.form)
+    with visit.showing_outcome(), tempfile.TemporaryDirectory() as folder:
+        sent, path = uploads.file_in(visit.form), Path(folder) / "upload"
+        with path.open("wb") as file:
+            shutil.copyfileobj(sent.file, file)
         if visit.field("do") == "baseline":
-            entry = organiser.post_baseline(visit.field("name"), sent.file, sent.filename or "")
+            entry = organiser.post_baseline(visit.field("name"), path, sent.filename or "")
             visit.message = f"Baseline posted as entry {entry.id}."
         else:
-            with tempfile.TemporaryDirectory() as folder:
-                roster = Path(folder) / "roster.csv"
-                with roster.open("wb") as file:
-                    shutil.copyfileobj(sent.file, file)
-                count = organiser.invite_roster(roster)
+            count = organiser.invite_roster(path)
             visit.message = f"New personal codes: {count}. They are in the table of invitations."
     return admin(visit)
 
@@ -166,7 +165,7 @@ def table(
         tables=exports.TABLES,
         frame=frame.slice((number - 1) * ROWS_PER_PAGE, ROWS_PER_PAGE),
         number=number,
-        pages=-(-frame.height // ROWS_PER_PAGE),
+        pages=math.ceil(frame.height / ROWS_PER_PAGE),
     )
 
 
