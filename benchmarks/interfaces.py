@@ -12,7 +12,7 @@ import httpx
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import KION, WORK, best_of, run, simulated_log
+from benchmarks.harness import KION, WORK, best_of, run
 from benchmarks.server import serving
 from kion_baselines import backtest, recommend
 from kion_kit import Release, write_submission
@@ -20,6 +20,7 @@ from kion_scorer import Checker, Scorer
 
 Timings = Iterator[tuple[str, float]]
 PASSWORD = "a long password"
+SCALES = {"tiny": 0.002, "kion": 1}
 
 
 def odd_log() -> Path:
@@ -102,92 +103,121 @@ def request(client: httpx.Client, route: str, **content: Any) -> tuple[str, floa
     return route.partition("?")[0], time.perf_counter() - started
 
 
-def online(contest: Path, scratch: Path) -> Timings:
-    def admin(line: str) -> str:
-        return run([*KION, "admin", *line.split()]).output.split()[-1]
+def admin(line: str) -> str:
+    return run([*KION, "admin", *line.split()]).output.split()[-1]
 
-    token, code = admin(f"add-team {contest} Red"), admin(f"invite {contest}")
+
+def gets(client: httpx.Client, paths: str, prefix: str = "") -> Timings:
+    return (request(client, f"GET {prefix}{path}") for path in paths.split())
+
+
+def participants_pages(client: httpx.Client, contest: Path) -> Timings:
+    account = {"name": "Blue", "password": PASSWORD}
+    yield from gets(client, "/join /signin /static/site.css /openapi.json")
+    yield request(client, "POST /join", data=account | {"code": admin(f"invite {contest}")})
+    yield request(client, "POST /signout")
+    reset = admin(f"reset-link {contest} Blue").rpartition("/")[2]
+    yield request(client, f"GET /{reset}")
+    yield request(client, f"POST /{reset}", data=account)
+    yield request(client, "POST /signin", data=account)
+    yield request(client, "POST /api/tokens", json=account)
+    yield from gets(client, "/ /data /report /submissions /leaderboard /account")
+    yield request(client, "POST /submissions")
+    yield request(client, "POST /account", data={"do": "rename", "team": "Navy"})
+
+
+def api(client: httpx.Client, scratch: Path) -> Timings:
+    file = (scratch / "itemknn.csv").read_bytes()
+    yield request(client, "POST /api/submissions", files={"file": file})
+    yield request(client, "PATCH /api/submissions/1", json={"note": "a note"})
+    yield request(client, "PUT /api/finals", json={"entries": [1]})
+    paths = "health contest leaderboard team submissions submissions/1/file data data/release.zip"
+    yield from gets(client, paths, "/api/")
+
+
+def organisers_pages(client: httpx.Client, contest: Path, scratch: Path) -> Timings:
+    yield request(client, f"GET /{admin(f'link {contest}').rpartition('/')[2]}")
+    yield from gets(client, "/admin /admin/tables/entries /admin/tables/entries.csv")
+    yield request(client, "POST /admin", data={"do": "invite"})
+    file = {"file": (scratch / "blend.csv").read_bytes()}
+    yield request(client, "POST /admin/upload", data={"do": "baseline", "name": "b"}, files=file)
+    admin(f"backup {contest} --out {contest}/server/backups/backup-1.zip")
+    yield request(client, "GET /admin/backups/backup-1.zip")
+
+
+def online(contest: Path, scratch: Path) -> Timings:
+    token = admin(f"add-team {contest} Red")
     started = time.perf_counter()
     with serving(contest) as (port, _):
         yield "kion serve, until it answers", time.perf_counter() - started
         site = f"http://127.0.0.1:{port}"
-        own = {"KION_CONFIG": scratch / "config", "KION_CACHE": scratch / "cache"}
-        yield "kion login", run([*KION, "login", site, "--token", token], **own).seconds
-        with httpx.Client(base_url=site, timeout=600) as client:
-            account = {"name": "Blue", "password": PASSWORD}
-            yield from (request(client, f"GET {path}") for path in ("/join", "/signin"))
-            yield request(client, "POST /join", data=account | {"code": code})
-            yield request(client, "POST /signout")
-            yield request(client, "POST /signin", data=account)
-            yield request(client, "POST /api/tokens", json=account)
-            pages = "/ /data /report /submissions /leaderboard /account"
-            yield from (request(client, f"GET {path}") for path in pages.split())
-            client.get(admin(f"link {contest} --site {site}"))
-            pages = "/admin /admin/tables/entries /admin/tables/entries.csv"
-            yield from (request(client, f"GET {path}") for path in pages.split())
-        with httpx.Client(
-            base_url=site, timeout=600, headers={"Authorization": f"Bearer {token}"}
-        ) as client:
-            yield request(
-                client,
-                "POST /api/submissions",
-                files={"file": (scratch / "itemknn.csv").read_bytes()},
-            )
-            yield request(client, "PATCH /api/submissions/1", json={"note": "a note"})
-            yield request(client, "PUT /api/finals", json={"entries": [1]})
-            paths = "health contest leaderboard team submissions submissions/1/file"
-            paths += " data data/release.zip"
-            yield from (request(client, f"GET /api/{path}") for path in paths.split())
+        headers = {"Authorization": f"Bearer {token}"}
+        with (
+            httpx.Client(base_url=site, timeout=600) as browser,
+            httpx.Client(base_url=site, timeout=600, headers=headers) as script,
+        ):
+            yield from participants_pages(browser, contest)
+            yield from api(script, scratch)
+            yield from organisers_pages(browser, contest, scratch)
         yield from commands(
+            f"login {site}",
             f"download --out {scratch}/download",
             f"submit {scratch}/blend.csv --yes",
             "leaderboard",
-            **own,
+            KION_TOKEN=token,
+            KION_CONFIG=scratch / "config",
+            KION_CACHE=scratch / "cache",
         )
-    actions = (
-        *(
-            "settings {0}",
-            "invite {0}",
-            f"revoke-invitation {{0}} {code}",
-            "add-team {0} Green",
-            "link {0}",
-        ),
-        *(
-            "reset-link {0} Red",
-            "grant {0} Red",
-            "void {0} 1",
-            "unvoid {0} 1",
-            "disqualify {0} Red",
-        ),
-        *("reinstate {0} Red", "post-baseline {0} popular {1}/popular.csv", "show {0} entries"),
-        *("export {0} entries", "rescore {0}", "close {0}", "reveal {0}"),
-        *("backup {0} --out {1}/backup.zip", "restore {1}/backup.zip --out {1}/restored"),
-    )
-    for name, seconds in commands(
-        *(f"admin {action.format(contest, scratch)}" for action in actions)
-    ):
-        yield " ".join(name.split()[:3]), seconds
+
+
+def actions(contest: Path, scratch: Path) -> Timings:
+    arguments = {
+        **dict.fromkeys(("settings", "invite", "link"), ""),
+        "revoke-invitation": admin(f"invite {contest}"),
+        "add-team": "Green",
+        **dict.fromkeys(("reset-link", "grant", "disqualify", "reinstate"), "Red"),
+        **dict.fromkeys(("void", "unvoid"), "1"),
+        "post-baseline": f"popular {scratch}/popular.csv",
+        **dict.fromkeys(("show", "export"), "entries"),
+        **dict.fromkeys(("rescore", "close", "reveal"), ""),
+        "backup": f"--out {scratch}/backup.zip",
+    }
+    for action, rest in arguments.items():
+        yield f"kion admin {action}", run([*KION, "admin", action, contest, *rest.split()]).seconds
+    yield from commands(f"admin restore {scratch}/backup.zip --out {scratch}/restored")
+
+
+def timings(name: str, scratch: Path) -> Timings:
+    """The demo has one size, which counts as tiny, and the odd log is not the simulator's."""
+    if name in SCALES:
+        seconds = run(
+            [*KION, "simulate", "--scale", SCALES[name], "--out", scratch / "log"]
+        ).seconds
+        yield "kion simulate", seconds
+    if name == "tiny":
+        yield from commands("demo --no-serve", KION_CACHE=scratch / "cache")
+    contest = scratch / "contest"
+    yield from offline(scratch / "log" if name in SCALES else odd_log(), contest, scratch)
+    for part in (python, online, actions):
+        yield from part(contest, scratch)
 
 
 def main() -> None:
-    logs = {"tiny": lambda: simulated_log(0.002), "kion": simulated_log, "odd": odd_log}
+    logs = [*SCALES, "odd"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("logs", nargs="*", default=list(logs), help=", ".join(logs))
+    parser.add_argument("logs", nargs="*", default=logs, help=", ".join(logs))
     chosen = parser.parse_args().logs
-    rows: dict[str, list[str]] = {}
-    for log in (logs[name]() for name in chosen):
-        with tempfile.TemporaryDirectory(dir=WORK) as folder:
-            scratch, contest = Path(folder), Path(folder) / "contest"
-            timings = [
-                *offline(log, contest, scratch),
-                *python(contest, scratch),
-                *online(contest, scratch),
-            ]
-        for name, seconds in timings:
-            rows.setdefault(name, []).append(f"{seconds:8.3f}")
-    print(f"{'seconds, on simulated logs':<46}", *(f"{name:>8}" for name in chosen))
+    if unknown := set(chosen) - set(logs):
+        parser.error(f"there is no log {min(unknown)!r}")
+    WORK.mkdir(exist_ok=True)
+    rows: dict[str, dict[str, str]] = {}
+    for log in chosen:
+        with tempfile.TemporaryDirectory(dir=WORK) as scratch:
+            for name, seconds in timings(log, Path(scratch)):
+                rows.setdefault(name, {})[log] = f"{seconds:.3f}"
+    print(f"{'seconds, on simulated logs':<46}", *(f"{log:>8}" for log in chosen))
     for name, cells in rows.items():
-        print(f"{name:<46}", *cells)
+        print(f"{name:<46}", *(f"{cells.get(log, ''):>8}" for log in chosen))
 
 
 if __name__ == "__main__":
