@@ -207,3 +207,11 @@ def test_bad_settings_are_named(history, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(KionError, match="no CUDA GPU"):
         trained("mf", history, device="cuda")
+
+
+@pytest.mark.parametrize("name", ["sasrec", "bert4rec", "caser"])
+def test_a_users_items_reach_the_output_from_the_first_step(name):
+    history = History(planted_holdout(profiles=False).release)
+    model = create(name, targets=1, validation=0)
+    model.fit(history)
+    assert share_of_own_genre(model, history, np.flatnonzero(history.lengths == 1)) > 0.25

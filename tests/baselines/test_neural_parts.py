@@ -9,7 +9,7 @@ from kion_baselines import History, create
 from kion_baselines.neural.convolutions import Horizontal, Vertical
 from kion_baselines.neural.events import PADDING, Events, held_out
 from kion_baselines.neural.graph import Graph
-from kion_baselines.neural.losses import SampledSoftmax
+from kion_baselines.neural.losses import SampledSoftmax, _LogTotals
 from kion_baselines.neural.popularity import Popularity
 from tests.baselines.planted import planted_holdout
 
@@ -114,3 +114,14 @@ def test_softmax_over_every_item_is_cross_entropy_without_the_seen(history, popu
         reduction="none",
     )
     torch.testing.assert_close(softmax(vectors, seen, events, targets, seen.rows), plain)
+
+
+def test_the_denominators_gradient_is_that_of_their_formula():
+    generator = torch.Generator().manual_seed(0)
+    vectors, items, weights = (
+        torch.rand(shape, generator=generator, dtype=torch.float64, requires_grad=learnt)
+        for shape, learnt in (((5, 3), True), ((7, 3), True), ((2, 7), False))
+    )
+    assert torch.autograd.gradcheck(
+        _LogTotals.apply, (vectors, items, weights, torch.tensor([0, 8, 9]))
+    )

@@ -31,8 +31,12 @@ class BERT4Rec(TransformerModel):
     config: Config
 
     def build(self, history: History, lesson: Lesson) -> Any:
+        from torch import nn
+
         self.mask = history.n_items + 1
-        return self.transformer("BERT4Rec", history, mask_ratio=self.config.masked)
+        network = self.transformer("BERT4Rec", history, mask_ratio=self.config.masked)
+        nn.init.eye_(network.output_ffn.weight)
+        return network
 
     def losses(self, lesson: Lesson) -> Losses:
         import torch

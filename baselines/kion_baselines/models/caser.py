@@ -39,6 +39,7 @@ class Caser(SequenceModel):
     config: Config
 
     def build(self, history: History, lesson: Lesson) -> Any:
+        import torch
         from torch import nn
 
         from kion_baselines.neural.convolutions import Horizontal, Vertical
@@ -58,6 +59,10 @@ class Caser(SequenceModel):
         network.user_embedding = profile_embedding(history, config.factors)
         network.conv_h = nn.ModuleList(map(Horizontal, network.conv_h))
         network.conv_v = Vertical(network.conv_v)
+        # As the transformers do, it starts as a mean of the user's items, here scaled to about 1.
+        network.conv_v.weight.data[0], network.conv_v.bias.data[0] = 30 / config.length, 0.3
+        for layer in (network.fc1, network.fc2):
+            layer.weight.data = 0.1 * layer.weight.data + torch.eye(*layer.weight.shape)
         return network
 
     def losses(self, lesson: Lesson) -> Losses:

@@ -56,9 +56,12 @@ class Events:
 
     def newest(self, ends: Offsets, sizes: Offsets, budget: int) -> Offsets:
         """Which runs of events, each ending at one of `ends`, are the newest that fill a budget."""
+        ages = self.ages[ends]
+        # Every run has an event, so no more of them than the budget need sorting.
+        oldest = np.partition(ages, budget)[budget] if budget < len(ages) else np.inf
         # Ties, which are all there is in a log with no times, are settled evenly over the users.
-        mixed = np.random.default_rng(0).permutation(len(ends))
-        order = mixed[np.argsort(self.ages[ends[mixed]], kind="stable")]
+        mixed = np.random.default_rng(0).permutation(np.flatnonzero(ages <= oldest))
+        order = mixed[np.argsort(ages[mixed], kind="stable")]
         return np.sort(order[offsets(sizes[order])[:-1] < budget])
 
     def newest_events(self, budget: int) -> Offsets:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,8 +13,6 @@ from torch.nn import functional
 from kion_baselines.arrays import Offsets, Pairs
 from kion_baselines.neural.events import Events
 from kion_baselines.neural.popularity import Popularity
-
-_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -37,28 +36,26 @@ class SampledSoftmax:
         events: Events,
         targets: Offsets,
         rows: Offsets,
-        owners: Offsets | slice = _ALL,
     ) -> Tensor:
         """The loss of each of the events `targets`, which `vectors[rows]` should foretell.
 
-        `seen[owners]` has each vector's user. Where users do not repeat, what they have seen is
-        no negative: it is never recommended anyway.
+        `seen` has the items of each vector's user. Where users do not repeat, those are no
+        negatives: they are never recommended anyway.
         """
         popularity = self.popularity
         periods, positives = popularity.period(events.ages[targets]), events.items[targets]
         # An item that is pushed up in a step is also pushed down in it, or Adam lets it run away.
         negatives, chances = popularity.sample(periods, positives, self.negatives, self.random)
         items = self.item_vectors(negatives)
-        logits = vectors @ items.T
-        largest = logits.detach().amax(dim=1, keepdim=True)
-        odds = (logits - largest).exp()
-        if not self.repeats:
-            odds = odds * torch.as_tensor(_unseen(seen, negatives)[owners])
-        # One product gives each vector's denominator in every period.
-        present, columns = np.unique(periods, return_inverse=True)
-        totals = odds @ torch.as_tensor(popularity.shares[:, negatives][present] / chances).T
-        rest = pick(((totals + 1e-30).log() + largest).flatten(), rows * len(present) + columns)
-        own = (pick(vectors, rows) * pick(items, np.searchsorted(negatives, positives))).sum(dim=1)
+        columns = np.full(popularity.shares.shape[1], -1)
+        columns[negatives] = np.arange(len(negatives))
+        is_skipped = (columns[seen.items] >= 0) & (not self.repeats)
+        skipped = seen.rows[is_skipped] * len(negatives) + columns[seen.items[is_skipped]]
+        present, places = np.unique(periods, return_inverse=True)
+        weights = torch.as_tensor(popularity.shares[np.ix_(present, negatives)] / chances)
+        totals = _LogTotals.apply(vectors, items, weights, torch.as_tensor(skipped))
+        rest = pick(totals.flatten(), rows * len(present) + places)
+        own = (pick(vectors, rows) * pick(items, columns[positives])).sum(dim=1)
         shares = torch.as_tensor(popularity.shares[periods, positives])
         return functional.softplus(rest - own - shares.log())
 
@@ -73,10 +70,26 @@ def weighted_mean(losses: Tensor, events: Events, targets: Offsets) -> Tensor:
     return (losses * torch.as_tensor(events.weights[targets] * events.hits[targets])).mean()
 
 
-def _unseen(seen: Pairs, items: Offsets) -> np.ndarray:
-    """Users × the sorted `items`: 0 where the user has seen the item, else 1."""
-    columns = np.searchsorted(items, seen.items).clip(max=len(items) - 1)
-    found = items[columns] == seen.items
-    unseen = np.ones((len(seen.lengths), len(items)), np.float32)
-    unseen[seen.rows[found], columns[found]] = 0
-    return unseen
+class _LogTotals(torch.autograd.Function):
+    """`log(exp(vectors @ items.T) @ weights.T)`: each vector's denominator in every period.
+
+    The cells `skipped` count for nothing. Autograd would make a dozen copies of the one large
+    matrix, and those cost more than the products.
+    """
+
+    @staticmethod
+    def forward(
+        context: Any, vectors: Tensor, items: Tensor, weights: Tensor, skipped: Tensor
+    ) -> Tensor:
+        odds = vectors @ items.T
+        largest = odds.amax(dim=1, keepdim=True)
+        odds.sub_(largest).exp_().view(-1).index_fill_(0, skipped, 0)
+        totals = (odds @ weights.T).add_(1e-30)
+        context.save_for_backward(vectors, items, weights, odds, totals)
+        return totals.log().add_(largest)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        vectors, items, weights, odds, totals = context.saved_tensors
+        slopes = (gradients[0] / totals @ weights).mul_(odds)
+        return slopes @ items, slopes.T @ vectors, None, None

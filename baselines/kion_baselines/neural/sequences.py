@@ -30,11 +30,10 @@ class SequenceModel(SoftmaxModel):
         from kion_baselines.neural.losses import weighted_mean
 
         events = lesson.events
-        users, owners = np.unique(events.users[targets], return_inverse=True)
-        seen = events.last(users, _SEEN)[0]
+        seen = events.last(events.users[targets], _SEEN)[0]
         rows = np.arange(len(targets))
         softmax = self.softmax(self.config.negatives, lesson.random)
-        losses = softmax(vectors, seen, events, targets, rows, owners)
+        losses = softmax(vectors, seen, events, targets, rows)
         return weighted_mean(losses, events, targets), len(targets)
 
 
@@ -66,6 +65,8 @@ class TransformerModel(SequenceModel):
         """The vector that foretells what follows each row of tokens."""
 
     def transformer(self, name: str, history: History, **settings: Any) -> Any:
+        from torch import nn
+
         from kion_baselines.neural.embeddings import item_embedding
 
         config = self.config
@@ -84,6 +85,11 @@ class TransformerModel(SequenceModel):
             **settings,
         )
         network.item_embedding = item_embedding(history, config.factors, config.features)
+        # Attention starts as a mean of the user's items. From random weights a short fit can end
+        # before anything of them has reached the output, with one list for everybody.
+        for layer in network.trm_encoder.layer:
+            nn.init.eye_(layer.multi_head_attention.value.weight)
+            nn.init.eye_(layer.multi_head_attention.dense.weight).data *= 3
         return network
 
     def runs(self, lesson: Lesson) -> Iterator[Offsets]:

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from kion_baselines.stages import stage
+from kion_baselines.workers import one_blas_thread
 from kion_kit.errors import KionError
 
 if TYPE_CHECKING:
@@ -89,6 +90,8 @@ def train(
     with (
         stage("Training a network", config.targets) as advance,
         torch.autograd.set_detect_anomaly(False),
+        # NumPy's idle threads spin, and would take the cores from PyTorch's.
+        one_blas_thread(),
     ):
         network.train()
         for step in steps:
