@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import numpy as np
@@ -33,6 +33,16 @@ class _Plan:
     end: datetime | None
     seed: int
     depths: Sequence[int]
+    _last: dict[int, tuple[Holdout, History, Evaluator]] = field(default_factory=dict)
+
+    def prepared(self, number: int) -> tuple[Holdout, History, Evaluator]:
+        """Kept until another is asked for, since a fold's models run one after another."""
+        if number not in self._last:
+            self._last.clear()
+            holdout = self.fold(number)
+            evaluator = Evaluator(holdout.release, holdout.labels, self.log.items)
+            self._last[number] = holdout, History(holdout.release), evaluator
+        return self._last[number]
 
     def fold(self, number: int) -> Holdout:
         """Fold 1 is the last. Its boards are `next` and, where the log has one, `after`."""
@@ -93,17 +103,15 @@ def _named(models: Sequence[str | Model]) -> dict[str, str | Model]:
 
 def _try(plan: _Plan, job: tuple[int, str, Model]) -> Trial:
     fold, name, unfitted = job
-    holdout = plan.fold(fold)
+    holdout, history, evaluator = plan.prepared(fold)
     release, model = holdout.release, create(unfitted)
     k = release.manifest.k
     started = time.perf_counter()
-    history = History(release)
     model.fit(history)
     fitted = time.perf_counter()
     deep_lists = predict(model, history, max([k, *plan.depths]))
     predicted = time.perf_counter()
 
-    evaluator = Evaluator(release, holdout.labels, plan.log.items)
     lists = evaluator.check(deep_lists.with_columns(pl.col(ITEM).list.head(k)))
     scores = evaluator.score(lists)
     if model.predicts_ratings and release.manifest.columns.rating:

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from kion_baselines import trends
 from kion_baselines.arrays import Codes, Floats, Offsets, Pairs, offsets
 from kion_baselines.attributes import Attributes
+from kion_baselines.trends import find_trends
 from kion_kit.cutting import counts_as_hit
 from kion_kit.errors import KionError
-from kion_kit.ids import ITEM, USER, IdIndex
+from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
 from kion_kit.release import Release
 
 _REPEAT_SHARE = 0.05
@@ -75,20 +75,18 @@ class History:
                 array.flags.writeable = False
 
     def _code_items_by_trend(self, ids: pl.Series) -> None:
-        by_id = IdIndex(ids.unique().sort())
+        by_id = IdIndex(distinct_ids(ids))
         items, self.n_items = by_id.exact_codes(ids), len(by_id)
-        column = trends.best_half_life(self.users, items, self.ages, self.hits, self.n_items)
-        decayed = trends.decayed_counts(items, self.ages, self.hits, self.n_items, 0.0)
-        trend = trends.shares(decayed, column)
-        order = np.argsort(-trend, kind="stable")
+        trends = find_trends(self.starts, items, self.ages, self.hits, self.n_items)
+        order = np.argsort(-trends.forecast, kind="stable")
         self.item_ids = IdIndex(by_id.ids.gather(order))
         self.items: Codes = np.argsort(order).astype(np.int32)[items]
-        self.half_life = float(trends.HALF_LIVES[column])
+        self.half_life = trends.half_life
         """The decay under which popularity foretold the last windows best."""
-        self.decayed: Floats = decayed[order].astype(np.float32)
-        """Items × trends.HALF_LIVES: decayed counts of hits."""
-        self.trend: Floats = np.maximum(trend[order], 1e-12).astype(np.float32)
-        """Each item's share of the hits at that half-life; never zero."""
+        self.shares: Floats = trends.shares[order]
+        """Items × tallies.HALF_LIVES: each item's share of the decayed hits."""
+        self.trend: Floats = np.maximum(trends.forecast[order], 1e-12)
+        """Each item's forecast share of the next window's hits; never zero."""
         self.counts: Floats = np.bincount(self.items, minlength=self.n_items).astype(np.float32)
 
     @cached_property

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from kion_baselines.arrays import Codes, Pairs
+from kion_baselines.arrays import Codes, Floats, Offsets, Pairs, offsets
 from kion_baselines.history import History
 from kion_baselines.model import Model, ModelConfig
 from kion_baselines.scores import Scores, SparseScores
@@ -16,18 +16,24 @@ _EVENTS_PER_JOB = 100_000
 
 
 def strongest(history: History, rows_of: Callable[[Codes], Scores], k: int) -> sparse.csr_array:
-    """Items × items: the k largest positive scores of each item's row, itself left out."""
+    """Items × items: the k largest positive scores of each item's row, itself left out.
 
-    def prune(items: Codes) -> sparse.csr_array:
+    An item with one event gets none: its neighbours are its one user's own items.
+    """
+
+    def prune(items: Codes) -> tuple[Floats, Codes, Offsets]:
         itself = Pairs(np.arange(len(items) + 1), items)
         neighbours, values = rows_of(items).top(min(k, history.n_items), itself)
-        kept = Pairs.from_matrix(np.where(values > 0, neighbours, -1))
-        parts = (values[values > 0], kept.items, kept.starts)
-        return sparse.csr_array(parts, shape=(len(items), history.n_items))
+        kept = values > 0
+        return values[kept], neighbours[kept], kept.sum(axis=1)
 
-    job = np.cumsum(history.counts + 25, dtype=np.float64) // _EVENTS_PER_JOB
-    jobs = np.split(np.arange(history.n_items, dtype=np.int32), np.flatnonzero(np.diff(job)) + 1)
-    return sparse.vstack(list(in_threads(prune, jobs)), format="csr")
+    items = np.flatnonzero(history.counts > 1).astype(np.int32)
+    job = np.cumsum(history.counts[items] + 25, dtype=np.float64) // _EVENTS_PER_JOB
+    jobs = np.split(items, np.flatnonzero(np.diff(job)) + 1)
+    values, neighbours, sizes = map(np.concatenate, zip(*in_threads(prune, jobs), strict=True))
+    lengths = np.zeros(history.n_items, np.int64)
+    lengths[items] = sizes
+    return sparse.csr_array((values, neighbours, offsets(lengths)), (history.n_items,) * 2)
 
 
 def scaled(

@@ -1,67 +1,115 @@
-"""What is popular now, and how fast popularity fades in this log."""
+"""What will be popular in the next window, going by how popularity has moved in this log."""
 
-import numba
+from dataclasses import dataclass
+
 import numpy as np
-from numpy.typing import NDArray
 
-from kion_baselines.arrays import Codes, Floats
-from kion_baselines.workers import in_threads
+from kion_baselines.arrays import NO_ITEM, Codes, Floats, Offsets, Pairs
+from kion_baselines.softmax import fit_softmax, log_softmax
+from kion_baselines.tallies import HALF_LIVES, STEPS, Tallies, tally
 
-HALF_LIVES = 2.0 ** np.arange(5, -8, -1)
-"""In windows, each half the one before: from 32 windows to 11 minutes of a day."""
-
+_WINDOWS = 26
 _TRIAL_WINDOWS = 6  # However many events a window has, what rose in it may be a fluke.
 _USUAL = 7  # A quarter of a window, for a log too short to try the others on.
+_FEWEST_WINDOWS = 5
+_FOLLOWED = 3000
+_LEADERS = 100
+_PENALTY = 5.0
+_MOST_VOTES = 100  # Only more windows, not more users, tell which sort of item will rise.
+_BETWEEN_WINDOWS = 0.3  # The weight of a cut-off at another time of the week than the real one.
 
 
-@numba.njit(cache=True, nogil=True)
-def decayed_counts(
-    items: Codes, ages: Floats, weights: Floats, n_items: int, since: float
-) -> NDArray[np.float64]:
-    """Items × HALF_LIVES: the weight of the events older than `since`, decayed to the newest."""
-    counts = np.zeros((n_items, len(HALF_LIVES)))
-    newest = np.inf
-    for age in ages:
-        if since < age < newest:
-            newest = age
-    for event in range(len(items)):
-        if ages[event] > since:
-            decay = np.exp2((newest - ages[event]) / HALF_LIVES[0])
-            for column in range(len(HALF_LIVES)):
-                counts[items[event], column] += decay * weights[event]
-                decay *= decay
-                if decay < 1e-9:
-                    break
-    return counts
+@dataclass(frozen=True)
+class Trends:
+    shares: Floats
+    """Items × HALF_LIVES: each item's share of the decayed hits."""
+    half_life: float
+    forecast: Floats
+    """Each item's share at that half-life, with the leaders' moved to where they are heading."""
 
 
-def shares(counts: NDArray[np.float64], column: int) -> NDArray[np.float64]:
-    """Each item's share at one half-life. Slower ones order the items that it has forgotten."""
-    mix = np.zeros(len(HALF_LIVES))
-    np.add.at(mix, [column, max(column - 3, 0), 0], [0.9, 0.09, 0.01])
-    return counts @ (mix / np.maximum(np.ones(len(counts)) @ counts, 1e-300))
+def find_trends(starts: Offsets, items: Codes, ages: Floats, hits: Floats, n_items: int) -> Trends:
+    shares = tally(starts, items, ages, hits, n_items, 1).shares[0]
+    followed = np.union1d(_top(shares[:, 2], _FOLLOWED), _top(_prominence(shares), _LEADERS))
+    slots = np.full(n_items, NO_ITEM, np.int32)
+    slots[followed] = np.arange(len(followed))
+    cut_offs = int(min(ages.max(), _WINDOWS) * STEPS) + 1
+    past = tally(starts, slots[items], ages, hits, len(followed), cut_offs)
+    # At each cut-off, the votes of the window after it; none where that is not over yet.
+    running = np.cumsum(past.votes, axis=0, dtype=np.float64) - past.votes
+    outcomes = np.zeros_like(running)
+    outcomes[STEPS:] = running[STEPS:] - running[:-STEPS]
+
+    column = _best_half_life(past, outcomes)
+    forecast = _level(shares, column)
+    if cut_offs >= _FEWEST_WINDOWS * STEPS:
+        leaders, chances = _forecast(past, outcomes, column)
+        forecast[followed[leaders]] = chances * forecast[followed[leaders]].sum()
+    return Trends(shares, float(HALF_LIVES[column]), forecast)
 
 
-def _top(scores: NDArray[np.float64], k: int) -> NDArray[np.intp]:
+def _level(shares: Floats, column: int) -> Floats:
+    """The share at one half-life. Slower ones order the items that it has forgotten."""
+    slower = shares[..., max(column - 3, 0)]
+    return 0.9 * shares[..., column] + 0.09 * slower + 0.01 * shares[..., 0]
+
+
+def _prominence(shares: Floats) -> Floats:
+    return shares[..., 3] + shares[..., 6] + shares[..., 9] + shares[..., 12]
+
+
+def _top(scores: Floats, k: int) -> Offsets:
+    k = min(k, len(scores))
     contenders = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
     return contenders[np.argsort(-scores[contenders], kind="stable")[:k]]
 
 
-def best_half_life(users: Codes, items: Codes, ages: Floats, hits: Floats, n_items: int) -> int:
+def _best_half_life(past: Tallies, outcomes: np.ndarray) -> int:
     """The column of HALF_LIVES whose top items would have done best in the last windows."""
-    by_rank = 1 / np.arange(1, min(n_items, 20) + 1)
-
-    def gains_in(back: int) -> list[float]:
-        window = np.flatnonzero((ages > back - 1) & (ages <= back) & (hits > 0))
-        # As in MAP, each user has one vote to spread over their items.
-        votes = np.bincount(items[window], 1 / np.bincount(users[window])[users[window]], n_items)
-        counts = decayed_counts(items, ages, hits, n_items, float(back))
-        tops = (_top(shares(counts, column), len(by_rank)) for column in range(len(HALF_LIVES)))
-        return [float(votes[top] @ by_rank) for top in tops]
-
-    trials = range(1, min(_TRIAL_WINDOWS + 1, int(np.ceil(ages.max()))))
-    gains = np.sum(list(in_threads(gains_in, trials)), axis=0)
+    gains = np.zeros(len(HALF_LIVES))
+    for cut_off in range(STEPS, len(outcomes), STEPS)[:_TRIAL_WINDOWS]:
+        for column in range(len(HALF_LIVES)):
+            level = _level(past.shares[cut_off], column)
+            top = _top(level, 20)
+            gains[column] += (
+                outcomes[cut_off, top] * (level[top] > 0) @ (1 / np.r_[1 : len(top) + 1])
+            )
     if not gains.any():
         return _USUAL
     # A broad peak is a safer choice than a lucky spike.
     return int(np.argmax(np.convolve(np.pad(gains, 1, mode="edge"), [1, 2, 1], mode="valid")))
+
+
+def _forecast(past: Tallies, outcomes: np.ndarray, column: int) -> tuple[Codes, Floats]:
+    """Today's leaders and how they will share their votes, learnt from those of past cut-offs."""
+    prominence = _prominence(past.shares)
+    tops = np.array([_top(each, _LEADERS) for each in prominence], np.int32)
+    leaders = Pairs.from_matrix(np.where(np.take_along_axis(prominence, tops, 1), tops, NO_ITEM))
+    features = _features(past, (leaders.rows, leaders.items), column)
+    votes = outcomes[leaders.rows, leaders.items]
+    weights = np.where(np.arange(len(tops)) % STEPS, _BETWEEN_WINDOWS, 1)
+    weights /= (1 + (STEPS - 1) * _BETWEEN_WINDOWS) * (1 + leaders.totals(votes) / _MOST_VOTES)
+    prior = np.eye(1, features.shape[1], dtype=np.float32)[0]
+    penalties = np.full(len(prior), _PENALTY)
+    slopes = fit_softmax(leaders, features, votes * weights[leaders.rows], prior, penalties)
+    now = slice(leaders.lengths[0])
+    return leaders.items[now], np.exp(log_softmax(leaders, features @ slopes)[now])
+
+
+def _features(past: Tallies, places: tuple[Offsets, Codes], column: int) -> Floats:
+    """The first is the plain level, which is the forecast where there is nothing to learn from."""
+    shares = past.shares[places]
+    logs = np.log(shares + 2e-4)
+    # An item that was there when the log began is of no known age.
+    age = past.age[places].clip(0, 8)
+    age[past.age[0, places[1]] > past.age.max() - 0.5] = 8
+    columns = [
+        np.log(_level(shares, column) + 1e-30),
+        logs,
+        np.maximum(logs[:, 5:12:2] - logs[:, 2:9:2], 0),  # Rises need not mirror falls.
+        np.maximum(logs[:, 5:12:3] - np.log(0.01), 0),  # Nor hits the rest.
+        np.log(age + 0.03),
+        np.exp(-age[:, None] * [8, 2, 0.5]),
+        past.audience[places] * [3, 1],
+    ]
+    return np.column_stack(columns).astype(np.float32)

@@ -8,7 +8,7 @@ import polars as pl
 
 from kion_kit import conditions
 from kion_kit.errors import KionError
-from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
+from kion_kit.ids import ITEM, USER, among, distinct_ids
 from kion_kit.manifest import BOARDS, HoldoutRule, Manifest, Period
 from kion_kit.release import Release
 
@@ -94,13 +94,11 @@ def labels_of(hidden: dict[str, pl.DataFrame], manifest: Manifest) -> Labels:
 
 def _publish(log: Release, train: pl.DataFrame, hidden: dict[str, pl.DataFrame]) -> Holdout:
     targets = distinct_ids(pl.concat([events[USER] for events in hidden.values()]))
-    users = IdIndex(distinct_ids(pl.concat([train[USER], targets])))
-    items = IdIndex(distinct_ids(train[ITEM]))
     release = replace(
         log,
         interactions=train,
-        users=log.users.filter(users.has(log.users[USER])),
-        items=log.items.filter(items.has(log.items[ITEM])),
+        users=log.users.filter(among(log.users[USER], pl.concat([train[USER], targets]))),
+        items=log.items.filter(among(log.items[ITEM], train[ITEM])),
         targets=targets,
     )
     return Holdout(release, labels_of(hidden, log.manifest), hidden)

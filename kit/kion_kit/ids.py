@@ -45,6 +45,13 @@ def distinct_ids(ids: pl.Series) -> pl.Series:
     return pl.Series(ids.name, np.flatnonzero(present), dtype=pl.Int64)
 
 
+def among(values: pl.Series, ids: pl.Series) -> NDArray[np.bool_]:
+    """Whether each value is one of some ids of its type, which may repeat."""
+    if _dense_size(ids) is None:
+        return values.is_in(ids.implode()).fill_null(False).to_numpy()
+    return IdIndex(distinct_ids(ids)).has(values)
+
+
 def _as_retyped(text: pl.Series) -> pl.Series:
     """The integer that a spreadsheet or pandas would make of each id, or null."""
     return text.str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)

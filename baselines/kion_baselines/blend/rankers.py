@@ -113,6 +113,7 @@ class LightGBM(Ranker):
             "lambda_l2": 10,
             "extra_trees": True,
             "max_bin": 63,
+            "bin_construct_sample_cnt": 20_000,
             "seed": self.seed,
             "num_threads": cores(),
             "deterministic": True,

@@ -5,10 +5,10 @@ start from its scores do not have to learn popularity afresh from a handful of w
 """
 
 import numpy as np
-from scipy import sparse
 
 from kion_baselines.arrays import Floats, Mask, Pairs
 from kion_baselines.blend.rankers import Examples
+from kion_baselines.softmax import fit_softmax, log_softmax
 
 _PENALTY = 100.0
 _ITEM_PENALTY = 1000.0
@@ -28,7 +28,11 @@ class Screen:
         prior = (is_score * np.minimum(deviations, 2) / is_score.sum()).astype(np.float32)
         # Only more windows, not more users, tell which sort of item will rise.
         penalties = _PENALTY + is_of_item * _ITEM_PENALTY / windows
-        self.weights = _fit_softmax(np.ascontiguousarray(features.T), examples, prior, penalties)
+        pairs, hits = examples.pairs, examples.hits
+        chosen = hits * examples.weights("rank") / pairs.totals(hits)[pairs.rows]
+        self.weights = fit_softmax(
+            pairs, np.ascontiguousarray(features.T), chosen, prior, penalties
+        )
 
     def predict(self, pairs: Pairs, values: Floats) -> Floats:
         """The log of each candidate's chance of being the user's next item."""
@@ -38,7 +42,7 @@ class Screen:
                 scaled = scale(feature)
                 scaled *= weight
                 scores += scaled
-        return _log_softmax(pairs, scores)
+        return log_softmax(pairs, scores)
 
 
 class _Scale:
@@ -63,41 +67,3 @@ class _Scale:
         scaled -= self.mean
         scaled *= self.slope
         return scaled.clip(-4, 8, out=scaled)
-
-
-def _log_softmax(pairs: Pairs, scores: Floats) -> Floats:
-    totals = pairs.totals(np.exp(scores.astype(np.float64).clip(-600, 600)))
-    return scores - np.log(totals[pairs.rows]).astype(np.float32)
-
-
-def _fit_softmax(
-    features: Floats, examples: Examples, prior: Floats, penalties: np.ndarray
-) -> Floats:
-    """Newton's method with step halving: a few passes, where gradient descent takes hundreds."""
-    pairs, user_weights = examples.pairs, examples.weights("rank")
-    wanted = examples.hits * user_weights / pairs.totals(examples.hits)[pairs.rows]
-    by_user = (np.arange(len(wanted)), pairs.starts)
-    roots = np.sqrt(user_weights[pairs.starts[:-1], None])
-
-    def loss_at(weights: Floats) -> tuple[float, Floats]:
-        logs = _log_softmax(pairs, features @ weights)
-        return penalties @ (weights - prior) ** 2 / 2 - wanted @ logs, np.exp(logs)
-
-    weights = prior.copy()
-    loss, chances = loss_at(weights)
-    for _ in range(20):
-        slope = (chances * user_weights - wanted).astype(np.float32) @ features
-        slope += penalties * (weights - prior)
-        spread = features * np.sqrt(chances * user_weights)[:, None]
-        means = sparse.csr_array((chances, *by_user)) @ features * roots
-        curvature = spread.T @ spread - means.T @ means + np.diag(penalties)
-        step = np.linalg.solve(curvature, slope).astype(np.float32)
-        if slope @ step < 1e-3 * loss:
-            break
-        while (trial := loss_at(weights - step))[0] > loss - 0.2 * slope @ step and abs(
-            step
-        ).max() > 1e-6:
-            step /= 2
-        weights -= step
-        loss, chances = trial
-    return weights

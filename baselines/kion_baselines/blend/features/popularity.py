@@ -6,7 +6,7 @@ import numpy as np
 from kion_baselines.arrays import Codes, Floats, Pairs
 from kion_baselines.blend.features.group import Columns, FeatureGroup, mean_by, of_last_event
 from kion_baselines.history import History
-from kion_baselines.trends import HALF_LIVES, decayed_counts
+from kion_baselines.tallies import HALF_LIVES
 
 # In windows. For a week, the first seven are its days.
 _EDGES = np.array([*(np.arange(1, 8) / 7), 1.5, 2, 3, 4, 6, 8, 12, 16, 26, 52, np.inf], np.float32)
@@ -29,28 +29,16 @@ class Popularity(FeatureGroup):
             return
         for span, column in _SPANS.items():
             yield f"views_in_{span}_window", _shares(self.up_to[:, column])
-        decayed = _shares(history.decayed)
+        decayed = history.shares
         for column in range(2, len(HALF_LIVES), 2):
             yield f"views_at_half_life_{HALF_LIVES[column]:.2g}", decayed[:, column]
         for column in range(4, len(HALF_LIVES), 2):
             faster, slower = decayed[:, column], decayed[:, column - 2]
             yield f"rise_at_half_life_{HALF_LIVES[column]:.2g}", (faster + 1e-4) / (slower + 1e-4)
-        yield from self._votes(history)
         days = _shares(self.by_age[:, :7])
         yield "slope", days @ np.arange(3, -4, -1) / (days.sum(axis=1) + 1e-3)
         yield "views_a_window_ago", days[:, 6]
         yield from self._dates(history)
-
-    def _votes(self, history: History) -> Columns:
-        """As in the metric, each user has one vote a window, however much they see in it."""
-        window = np.ceil(history.ages)
-        opens = np.ones(len(window), bool)
-        opens[1:] = (window[1:] != window[:-1]) | (history.users[1:] != history.users[:-1])
-        sizes = np.diff(np.flatnonzero(opens), append=len(opens))
-        votes = history.hits / np.repeat(sizes.astype(np.float32), sizes)
-        decayed = _shares(decayed_counts(history.items, history.ages, votes, history.n_items, 0.0))
-        for column in range(3, len(HALF_LIVES), 2):
-            yield f"votes_at_half_life_{HALF_LIVES[column]:.2g}", decayed[:, column]
 
     def _dates(self, history: History) -> Columns:
         ages, size = history.ages, history.n_items
