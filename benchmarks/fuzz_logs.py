@@ -102,6 +102,7 @@ def as_text(rows: Rows, rng: random.Random) -> bytes:
 def as_parquet(rows: Rows, rng: random.Random) -> bytes:
     columns = {}
     for name, *values in zip(*rows, strict=True):
+        name = name.strip("*^") or "x"
         columns[name] = pl.Series(values, dtype=pl.String)
         if rng.random() < 0.4:
             numbers = columns[name].cast(pl.Int64, strict=False)
@@ -111,7 +112,7 @@ def as_parquet(rows: Rows, rng: random.Random) -> bytes:
                 source = source.reshape((-1, 1)) if len(source) else source.cast(pl.Null)
             columns[name] = source.cast(kind, strict=False)
     buffer = io.BytesIO()
-    pl.DataFrame(columns).rename(lambda name: name.strip("*^") or "x").write_parquet(buffer)
+    pl.DataFrame(columns).write_parquet(buffer)
     return buffer.getvalue()
 
 

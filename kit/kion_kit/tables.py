@@ -23,6 +23,7 @@ from kion_kit.unpack import HEAD_BYTES, SEPARATORS, Layout, find_layout
 MAX_COLUMNS = 2000
 _UNIT_SEPARATOR = "\x1f"
 _BATCH_ROWS = 500_000
+_FURTHEST_SECOND = 8 * 10**12
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,10 @@ def read_table(file: SourceFile, options: ReadingOptions) -> Table:
 def _read_parquet(path: Path) -> Table:
     rows = pl.read_parquet(path, glob=False, hive_partitioning=False)
     rows.columns = _distinct(rows.columns)
+    times = cs.date() | cs.datetime()
     rows = rows.with_columns(
+        # Databases export `infinity` as the largest integer, which Polars cannot write as a date.
+        pl.when(times.dt.epoch("s").abs() < _FURTHEST_SECOND).then(times),
         cs.list(~cs.nested()).cast(pl.List(pl.String)).list.join(", "),
         cs.binary().bin.encode("hex"),
         (cs.categorical() | cs.enum() | cs.time() | cs.by_dtype(pl.Null)).cast(pl.String),

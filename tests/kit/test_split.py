@@ -69,6 +69,18 @@ def test_a_release_keeps_fractions_of_a_second_and_refuses_edited_times(events, 
         Release.load(out)
 
 
+@pytest.mark.parametrize(
+    "infinity",
+    [pl.lit(2**31 - 1).cast(pl.Date), pl.lit(2**63 - 1).cast(pl.Datetime("us", "Asia/Tokyo"))],
+)
+def test_an_infinite_date_in_parquet_is_no_value(infinity, events, save, out):
+    log = events.with_columns(pl.col("user_id").replace(1000, None), valid_to=infinity)
+    log = log.with_columns(valid_until=pl.date(9999, 12, 31))
+    split(save(log, "log.parquet"), out, SplitOptions(publish=("valid_to", "valid_until")))
+    published = Release.load(out).interactions[["valid_to", "valid_until"]]
+    assert set(published.rows()) == {(None, "9999-12-31")}
+
+
 def test_months_are_counted_back_from_the_end(save, out):
     days = pl.datetime_range(datetime(2021, 1, 1), datetime(2021, 4, 29), "1d", eager=True)
     log = save(pl.DataFrame({"user_id": 1, "item_id": 1, "timestamp": days}))
