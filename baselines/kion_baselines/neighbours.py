@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from kion_baselines.arrays import Codes, Floats, Offsets, Pairs, offsets
+from kion_baselines.arrays import Codes, Pairs, offsets
 from kion_baselines.history import History
 from kion_baselines.model import Model, ModelConfig
 from kion_baselines.scores import Scores, SparseScores
@@ -21,19 +21,16 @@ def strongest(history: History, rows_of: Callable[[Codes], Scores], k: int) -> s
     An item with one event gets none: its neighbours are its one user's own items.
     """
 
-    def prune(items: Codes) -> tuple[Floats, Codes, Offsets]:
+    def prune(items: Codes) -> sparse.csr_array:
         itself = Pairs(np.arange(len(items) + 1), items)
-        neighbours, values = rows_of(items).top(min(k, history.n_items), itself)
-        kept = values > 0
-        return values[kept], neighbours[kept], kept.sum(axis=1)
+        return rows_of(items).strongest(k, itself, history.n_items)
 
     items = np.flatnonzero(history.counts > 1).astype(np.int32)
     job = np.cumsum(history.counts[items] + 25, dtype=np.float64) // _EVENTS_PER_JOB
     jobs = np.split(items, np.flatnonzero(np.diff(job)) + 1)
-    values, neighbours, sizes = map(np.concatenate, zip(*in_threads(prune, jobs), strict=True))
-    lengths = np.zeros(history.n_items, np.int64)
-    lengths[items] = sizes
-    return sparse.csr_array((values, neighbours, offsets(lengths)), (history.n_items,) * 2)
+    rows = sparse.vstack(list(in_threads(prune, jobs)), format="csr")
+    starts = rows.indptr[offsets(history.counts > 1)]
+    return sparse.csr_array((rows.data, rows.indices, starts), (history.n_items,) * 2)
 
 
 def scaled(

@@ -5,10 +5,10 @@ import polars as pl
 from scipy import sparse
 
 from kion_baselines import text
-from kion_baselines.arrays import NO_ITEM, Codes, Floats, Pairs
+from kion_baselines.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.neighbours import scaled
-from kion_baselines.scores import FactorScores, Scores, SparseScores
+from kion_baselines.scores import FactorScores, SparseScores
 
 
 def has_artists(history: History) -> bool:
@@ -38,14 +38,6 @@ def tracks_of(history: History) -> sparse.csr_array:
     return history.matrix(history.hits).sign()
 
 
-def strongest_of(scores: Scores, count: int, barred: Pairs, size: int) -> sparse.csr_array:
-    """Each row's `count` largest positive scores, as a matrix of `size` columns."""
-    columns, values = scores.top(min(count, size), barred)
-    kept = Pairs.from_matrix(np.where(values > 0, columns, NO_ITEM))
-    parts = (values[values > 0], kept.items, kept.starts)
-    return sparse.csr_array(parts, shape=(len(columns), size))
-
-
 class Titles:
     """Playlists that share a title count as one neighbour, so no tie among them is broken."""
 
@@ -65,7 +57,7 @@ class Titles:
     def nearest(self, users: Codes, count: int) -> sparse.csr_array:
         """Users × known titles: the cosine with each of the nearest."""
         cosines = FactorScores(self.of(users), self.known)
-        return strongest_of(cosines, count, Pairs.none(len(users)), len(self.known))
+        return cosines.strongest(count, Pairs.none(len(users)), len(self.known))
 
 
 class Artists:
@@ -85,4 +77,4 @@ class Artists:
         """Users × hot playlists: the cosine with each of the nearest others."""
         size = self.by_artist.shape[1]
         itself = Pairs(np.arange(len(users) + 1), users).where(users < size)
-        return strongest_of(SparseScores(self.vectors[users], self.by_artist), count, itself, size)
+        return SparseScores(self.vectors[users], self.by_artist).strongest(count, itself, size)

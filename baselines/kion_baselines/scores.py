@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from kion_baselines import topk
-from kion_baselines.arrays import Codes, Floats, Offsets, Pairs
+from kion_baselines.arrays import Codes, Floats, Offsets, Pairs, offsets
 from kion_kit.errors import KionError
 
 _DENSE_CELLS = 1 << 22
@@ -22,6 +22,13 @@ class Scores(ABC):
     @abstractmethod
     def at(self, pairs: Pairs) -> Floats:
         """The score of each pair."""
+
+    def strongest(self, k: int, seen: Pairs, n_items: int) -> sparse.csr_array:
+        """Users × items, with those of each user's k best scores that are positive."""
+        items, values = self.top(min(k, n_items), seen)
+        kept = values > 0
+        parts = (values[kept], items[kept], offsets(kept.sum(axis=1)))
+        return sparse.csr_array(parts, shape=(len(items), n_items))
 
 
 @dataclass(frozen=True)

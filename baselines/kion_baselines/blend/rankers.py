@@ -1,4 +1,4 @@
-"""The second stage: CatBoost and LightGBM, each as a ranker or a classifier."""
+"""CatBoost and LightGBM, each as a ranker or a classifier."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

@@ -29,6 +29,7 @@ class HeldOut:
     block: Block
     user_ids: pl.Series
     item_ids: pl.Series
+    trend: Floats
 
 
 def collect_examples(windows: LabelWindows, names: list[str]) -> tuple[Examples, HeldOut | None]:
@@ -88,4 +89,5 @@ def _hold_out(window: LabelWindow, users: Codes, names: list[str]) -> HeldOut:
     validation.candidates = pl.DataFrame(
         {USER: user_ids.gather(pairs.rows), ITEM: item_ids.gather(pairs.items)}
     )
-    return HeldOut(validation, window.stage.block(history, candidates, names), user_ids, item_ids)
+    block = window.stage.block(history, candidates, names)
+    return HeldOut(validation, block, user_ids, item_ids, history.trend)

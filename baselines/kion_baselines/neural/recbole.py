@@ -1,5 +1,6 @@
 """RecBole's model classes, built without its Config and Dataset, which fail on NumPy 2."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +37,7 @@ def sequential_network(name: str, length: int, items: int = 1, users: int = 1, *
     import torch
 
     # Importing RecBole switches on anomaly detection for the whole process, which halves its speed.
-    with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()):
+    with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()), warnings.catch_warnings():
+        warnings.simplefilter("ignore", SyntaxWarning)  # Its docstrings have stray backslashes.
         network = getattr(import_extra("recbole.model.sequential_recommender", "neural"), name)
     return network({**_FIELDS, "MAX_ITEM_LIST_LENGTH": length, **rest}, _Sizes(items, users))

@@ -15,6 +15,7 @@ from kion_baselines.history import History
 
 _DAY_MS = 86_400_000
 _WINDOWS = 32
+_COUNTED_ITEMS = 20_000
 
 
 class Activity(FeatureGroup):
@@ -89,8 +90,10 @@ def _traits(history: History) -> Columns:
 
 
 def _log_share_at_the_time(history: History) -> Floats:
-    """For each event, its item's share of the events of its window."""
+    """For each event, its item's share of the events of its window; none for a rare item."""
     window = np.minimum(history.ages, _WINDOWS - 1).astype(np.int32)
-    cells = history.items * np.int64(_WINDOWS) + window
-    counts = np.bincount(cells, minlength=history.n_items * _WINDOWS).reshape(-1, _WINDOWS)
-    return np.log(counts / (counts.sum(axis=0) + 1) + 1e-4, dtype=np.float32).ravel()[cells]
+    cells = np.minimum(history.items, _COUNTED_ITEMS) * _WINDOWS + window
+    counts = np.bincount(cells, minlength=(_COUNTED_ITEMS + 1) * _WINDOWS).reshape(-1, _WINDOWS)
+    shares = counts / (counts.sum(axis=0) + 1)
+    shares[_COUNTED_ITEMS] = 0
+    return np.log(shares + 1e-4, dtype=np.float32).ravel()[cells]
