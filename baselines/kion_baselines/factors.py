@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from kion_baselines.arrays import Codes
+from kion_baselines.arrays import Codes, Floats
 from kion_baselines.history import History
 from kion_baselines.model import Model, ModelConfig
 from kion_baselines.scores import FactorScores, Scores
@@ -18,10 +18,19 @@ class FactorModel(Model):
         taste: float | None = Field(default=0.3, gt=0)
         """How far a user's taste moves an item from its log-popularity now; None ranks by the
         vectors alone."""
+        events: int | None = Field(default=None, ge=1)
+        """Only about so many of the newest events are learnt from; by default all."""
         threads: int = Field(default=0, ge=0)
         """0 uses every core. BPR and LightFM repeat exactly only on 1."""
 
     config: Config
+
+    def weights(self, history: History) -> Floats:
+        """Each event's weight, or 0 if it is too old to learn from."""
+        ages, most = history.ages, self.config.events
+        if most is None or most >= len(ages):
+            return history.weights
+        return history.weights * (ages <= np.partition(ages, most)[most])
 
     def keep(
         self, history: History, users: np.ndarray, items: np.ndarray, known: np.ndarray

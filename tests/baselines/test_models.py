@@ -1,4 +1,9 @@
+import numpy as np
+import pytest
+
+from kion_baselines import History, create
 from tests.baselines.contract import Contract
+from tests.baselines.planted import planted_holdout
 
 
 class TestPopular(Contract):
@@ -45,3 +50,14 @@ class TestBPR(Contract):
 class TestLightFM(Contract):
     name = "lightfm"
     parameters = {"threads": 1}
+
+
+@pytest.mark.parametrize("name", ["als", "bpr"])
+def test_a_user_whose_events_are_all_too_old_to_learn_from_gets_what_is_popular(name):
+    history = History(planted_holdout().release)
+    model = create(name, events=1000)
+    model.fit(history)
+    last_ages = history.ages[history.starts[1 : history.n_hot + 1] - 1]
+    too_old = last_ages > np.sort(history.ages)[1000]
+    has_taste = model.users[: history.n_hot].any(axis=1)
+    assert too_old.any() and not has_taste[too_old].any() and has_taste[~too_old].mean() > 0.9

@@ -26,7 +26,7 @@ class ALS(FactorModel):
 
     def fit(self, history: History) -> None:
         config = self.config
-        confidence = sparse.csr_matrix(history.matrix(history.weights))
+        confidence = sparse.csr_matrix(history.matrix(self.weights(history)))
         confidence.data = 1 + config.confidence * np.sqrt(confidence.data)
         library = import_compiled("implicit.cpu.als")
         with threadpool_limits(1, "blas"):
@@ -38,4 +38,5 @@ class ALS(FactorModel):
                 random_state=config.seed,
             )
             model.fit(confidence, show_progress=False)
-        self.keep(history, model.user_factors, model.item_factors, np.arange(history.n_hot))
+        known = np.flatnonzero(np.diff(confidence.indptr))
+        self.keep(history, model.user_factors[known], model.item_factors, known)

@@ -27,7 +27,7 @@ class BPR(FactorModel):
         config = self.config
         # implicit's BPR takes no weights, so a light event is kept with a lower chance.
         chance = np.random.default_rng(config.seed).random(len(history.weights))
-        seen = history.matrix((chance < 2 * history.weights).astype(np.float32))
+        seen = history.matrix((chance < 2 * self.weights(history)).astype(np.float32))
         model = import_compiled("implicit.cpu.bpr").BayesianPersonalizedRanking(
             factors=config.factors,
             learning_rate=config.learning_rate,
@@ -37,4 +37,5 @@ class BPR(FactorModel):
             random_state=config.seed,
         )
         model.fit(sparse.csr_matrix(seen), show_progress=False)
-        self.keep(history, model.user_factors, model.item_factors, np.arange(history.n_hot))
+        known = np.flatnonzero(np.diff(seen.indptr))
+        self.keep(history, model.user_factors[known], model.item_factors, known)

@@ -40,7 +40,7 @@ class LightFM(FactorModel):
         )
         users = self._describe(history.user_attributes)
         items = self._describe(history.item_attributes)
-        weights = sparse.coo_matrix(history.matrix(history.weights).sqrt())
+        weights = sparse.coo_matrix(history.matrix(self.weights(history)).sqrt())
         seen = sparse.coo_matrix((np.ones_like(weights.data), weights.coords), weights.shape)
         model.fit(
             seen,
