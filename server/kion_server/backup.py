@@ -11,7 +11,6 @@ from sqlalchemy import select
 from kion_kit.errors import KionError
 from kion_kit.files import refuse_existing, staged
 from kion_kit.progress import progress
-from kion_kit.unpack import kind_of
 from kion_server.contest import IDENTITY_FILE, SQLITE_FILE, Contest
 from kion_server.database import Database
 from kion_server.schema import Entry
@@ -42,15 +41,8 @@ def back_up(contest: Contest, out: Path) -> None:
         ):
             archive.write(snapshot, _DATABASE)
             for path in paths:
-                method = _method(path) if path.parent == contest.uploads else zipfile.ZIP_STORED
-                archive.write(path, path.relative_to(contest.folder), method)
+                archive.write(path, path.relative_to(contest.folder))
                 advance(1)
-
-
-def _method(upload: Path) -> int:
-    """Packing takes nearly all of a backup's time, so it is kept for what piles up: plain CSVs."""
-    with upload.open("rb") as file:
-        return zipfile.ZIP_DEFLATED if kind_of(file.read(4)) == "text" else zipfile.ZIP_STORED
 
 
 def restore(backup: Path, out: Path, database_url: str | None = None) -> None:
