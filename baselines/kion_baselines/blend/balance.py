@@ -24,5 +24,5 @@ def balancing_offsets(pairs: Pairs, scores: Floats, forecast: Floats) -> Floats:
         for each in (scores, np.log(forecast[pairs.items]))
     )
     reach = np.bincount(pairs.items, minlength=size) / len(pairs.lengths)
-    due = due * (chosen @ reach) / (due @ reach + 1e-30)
-    return (reach * np.log((due + _SMOOTHING) / (chosen + _SMOOTHING))).astype(np.float32)
+    scale = (chosen @ reach) / (due @ reach + 1e-30)
+    return (reach * np.log((due * scale + _SMOOTHING) / (chosen + _SMOOTHING))).astype(np.float32)
