@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kion_baselines.arrays import NO_ITEM, Codes, Floats, Offsets, Pairs
-from kion_baselines.softmax import fit_softmax, log_softmax
+from kion_baselines.softmax import fit_softmax
 from kion_baselines.tallies import HALF_LIVES, STEPS, Tallies, tally
 
 _WINDOWS = 26
@@ -15,6 +15,8 @@ _FEWEST_WINDOWS = 5
 _FOLLOWED = 3000
 _LEADERS = 100
 _PENALTY = 5.0
+_TRUST = 0.5  # Halfway keeps most of the gain, and little of the loss where the past misleads.
+_MOST_CHANGE = np.log(2)
 _MOST_VOTES = 100  # Only more windows, not more users, tell which sort of item will rise.
 _BETWEEN_WINDOWS = 0.3  # The weight of a cut-off at another time of the week than the real one.
 
@@ -92,8 +94,12 @@ def _forecast(past: Tallies, outcomes: np.ndarray, column: int) -> tuple[Codes, 
     prior = np.eye(1, features.shape[1], dtype=np.float32)[0]
     penalties = np.full(len(prior), _PENALTY)
     slopes = fit_softmax(leaders, features, votes * weights[leaders.rows], prior, penalties)
-    now = slice(leaders.lengths[0])
-    return leaders.items[now], np.exp(log_softmax(leaders, features @ slopes)[now])
+    now = features[: leaders.lengths[0]]
+    change = now @ (slopes - prior)
+    change -= np.average(change, weights=np.exp(now[:, 0]))
+    # A burst unlike any before it would be extrapolated far beyond what was learnt.
+    chances = np.exp(now[:, 0] + (_TRUST * change).clip(-_MOST_CHANGE, _MOST_CHANGE))
+    return leaders.items[: len(now)], chances / chances.sum()
 
 
 def _features(past: Tallies, places: tuple[Offsets, Codes], column: int) -> Floats:

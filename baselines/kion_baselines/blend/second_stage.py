@@ -16,6 +16,8 @@ from kion_baselines.stages import stage
 
 # Standardised scores are far smaller, so adding this puts a candidate above all that lack it.
 _TIER = 64.0
+# With more label windows than these, the rankers' own view of popularity counts more and more.
+_FEW_WINDOWS = 3
 
 
 class SecondStage:
@@ -31,6 +33,7 @@ class SecondStage:
     ) -> None:
         """`names` are the examples' features, and `of_items` those that are alike for all users."""
         self.names = names
+        self.balance = min(1, _FEW_WINDOWS / windows)
         if self.recipe.shortlist is not None:
             with stage("Training the screen"):
                 is_score = np.isin(names, [f"{name}_score" for name in self.recipe.sources])
@@ -49,7 +52,7 @@ class SecondStage:
         if self.screen is None or not timed or not len(block.pairs.items):
             return np.zeros_like(forecast)
         _, is_best, scores = self._shortlisted(block)
-        return balancing_offsets(block.pairs.where(is_best), scores, forecast)
+        return self.balance * balancing_offsets(block.pairs.where(is_best), scores, forecast)
 
     def rank(self, block: Block, offsets: Floats) -> Scores:
         start, is_best, scores = self._shortlisted(block)
