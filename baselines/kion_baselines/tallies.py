@@ -14,6 +14,7 @@ STEPS = 7
 
 _AUDIENCE = 6  # Half a window: how fast an item's audience is forgotten.
 _SMOOTHING = 20
+_SEASONING = np.log1p(np.arange(4096))
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def _sums(
                 cells[column] += decay
                 if column == _AUDIENCE:
                     cells[width] += decay * (place == 0)
-                    cells[width + 1] += decay * np.log1p(np.float32(place))
+                    cells[width + 1] += decay * _SEASONING[min(place, len(_SEASONING) - 1)]
                 decay *= decay
                 if decay < 1e-9:
                     break

@@ -135,10 +135,12 @@ def _pattern_of(one: pl.Series, dates: tuple[str, ...]) -> str | None:
 def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
     if pattern == "%Y":
         text, pattern = text + "-01-01", "%Y-%m-%d"
+    parsed = pl.first().str.to_datetime(
+        pattern, time_unit="ms", strict=False, cache="%M" not in pattern
+    )
     try:
-        times = text.str.to_datetime(
-            pattern, time_unit="ms", strict=False, cache="%M" not in pattern
-        )
+        # Only the streaming engine spreads one column over the cores.
+        times = text.to_frame().lazy().select(parsed).collect(engine="streaming").to_series()
     except pl.exceptions.PolarsError as error:
         raise KionError(f"--time-format {pattern!r}: {first_line(error)}") from error
     return times.cast(TIME)

@@ -46,7 +46,7 @@ def test_baseline_leaves_a_submission_a_record_and_a_report(kion, release, tmp_p
     record = json.loads((tmp_path / "blend.run.json").read_text())
     assert (record["seed"], record["config"]["label_windows"]) == (3, 2)
     assert f"{record['validation']['all']['map@10']:.4f} (simulated data)" in done.stdout
-    assert record["stages"]["Training lightgbm"]["seconds"] > 0
+    assert record["stages"]["Training the rankers"]["seconds"] > 0
     assert record["versions"]["polars"] == pl.__version__
     report = (tmp_path / "blend.report.html").read_text()
     for part in ("Candidate recall", "Feature importance", "&lt;b&gt;Work", "Simulated data"):

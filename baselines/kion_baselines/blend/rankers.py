@@ -1,15 +1,17 @@
 """CatBoost and LightGBM, each as a ranker or a classifier."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType
+from typing import Any, ClassVar
 
 import numpy as np
 
 from kion_baselines.arrays import Floats, Mask, Pairs
 from kion_baselines.blend.recipe import RankerConfig
 from kion_baselines.libraries import import_compiled
-from kion_baselines.workers import cores
+from kion_baselines.workers import cores, in_threads
 from kion_kit.errors import KionError
 
 
@@ -48,12 +50,14 @@ class Examples:
 
 
 class Ranker(ABC):
+    module: ClassVar[str]
+
     def __init__(self, config: RankerConfig, seed: int) -> None:
         self.config, self.seed = config, seed
         self.overrides: dict[str, Any] = config.model_extra or {}
 
     @abstractmethod
-    def fit(self, examples: Examples) -> None: ...
+    def fit(self, library: ModuleType, examples: Examples, /) -> None: ...
 
     @abstractmethod
     def predict(self, values: Floats) -> np.ndarray:
@@ -66,8 +70,9 @@ class Ranker(ABC):
 class CatBoost(Ranker):
     """YetiRank, or log loss."""
 
-    def fit(self, examples: Examples) -> None:
-        catboost = import_compiled("catboost")
+    module = "catboost"
+
+    def fit(self, catboost: ModuleType, examples: Examples) -> None:
         ranks = self.config.objective == "rank"
         parameters = {
             "loss_function": "YetiRank:permutations=1" if ranks else "Logloss",
@@ -102,8 +107,9 @@ class CatBoost(Ranker):
 class LightGBM(Ranker):
     """LambdaRank, or log loss."""
 
-    def fit(self, examples: Examples) -> None:
-        lightgbm = import_compiled("lightgbm")
+    module = "lightgbm"
+
+    def fit(self, lightgbm: ModuleType, examples: Examples) -> None:
         parameters = {
             "objective": "lambdarank" if self.config.objective == "rank" else "binary",
             "learning_rate": 0.06,
@@ -141,6 +147,12 @@ class LightGBM(Ranker):
 
     def importance(self) -> np.ndarray:
         return self.model.feature_importance("gain")
+
+
+def fit_side_by_side(rankers: Iterable[Ranker], examples: Examples) -> None:
+    """Neither library keeps every core busy. They are imported first: imports can deadlock."""
+    jobs = [(ranker, import_compiled(ranker.module)) for ranker in rankers]
+    list(in_threads(lambda job: job[0].fit(job[1], examples), jobs))
 
 
 def create_ranker(name: str, config: RankerConfig, seed: int) -> Ranker:

@@ -64,7 +64,7 @@ class Recipe(ModelConfig):
     """A linear model keeps this many times k candidates, and the rankers start from its scores."""
     label_windows: int = Field(default=16, ge=1)
     """The most past windows to take labels from."""
-    label_users: int = Field(default=16_000, ge=1)
+    label_users: int = Field(default=12_000, ge=1)
     """The most users to take labels from, over all those windows."""
     label_events: int = Field(default=9_000_000, ge=1)
     """Sources are refitted for each window, so windows past two stop at this many events in all."""

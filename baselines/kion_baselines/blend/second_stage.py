@@ -7,7 +7,7 @@ import polars as pl
 
 from kion_baselines.arrays import Floats, Mask
 from kion_baselines.blend.balance import balancing_offsets
-from kion_baselines.blend.rankers import Examples, create_ranker
+from kion_baselines.blend.rankers import Examples, create_ranker, fit_side_by_side
 from kion_baselines.blend.recipe import Recipe
 from kion_baselines.blend.screen import Screen
 from kion_baselines.blend.stage import Block
@@ -43,9 +43,8 @@ class SecondStage:
                 values = np.vstack([examples.values, start])
                 examples = replace(examples, values=values, start=start)
                 examples = examples.where(examples.pairs.best(start, self.shortlist))
-        for name, ranker in self.rankers.items():
-            with stage(f"Training {name}"):
-                ranker.fit(examples)
+        with stage("Training the rankers"):
+            fit_side_by_side(self.rankers.values(), examples)
 
     def offsets(self, block: Block, forecast: Floats, timed: bool) -> Floats:
         """For each item. Only a screen's scores are log-chances, and only times give a forecast."""
