@@ -27,7 +27,12 @@ _OPTIONS: dict[str, list[tuple[str, Any, str | None, str]]] = {
         ("header", bool, None, "Whether the log's first row is a header. Default: detected."),
         ("separator", str, "TEXT", "What separates the log's values. Default: detected."),
         ("encoding", str, "NAME", "The files' encoding, such as cp1251. Default: UTF-8."),
-        ("time_format", str, "FORMAT", "day-first, month-first, s, ms, us, ns, or like %d.%m.%Y."),
+        (
+            "time_format",
+            str,
+            "FORMAT",
+            "day-first, month-first, excel, s, ms, or like %d.%m.%Y.",
+        ),
     ],
     "Filters": [
         ("where", str, "SQL", "Keep only the rows that meet this condition."),

@@ -3,7 +3,7 @@
 import re
 
 from kion_kit.errors import KionError
-from kion_kit.unpack import name_key
+from kion_kit.table_start import name_key
 
 _PEOPLE = "user|customer|visitor|client|member|reader|listener|playlist"
 _THINGS = "item|movie|film|product|stock|article|track|song|artist|anime|book|video|game|content"

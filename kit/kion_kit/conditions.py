@@ -42,7 +42,20 @@ def matches(table: pl.DataFrame, condition: str) -> pl.Series:
         # Unlike a bare expression, a query lets a time be compared with '2021-08-01'.
         verdict = inputs.sql(f"SELECT ({condition}\n) AS verdict FROM self").to_series()
     except pl.exceptions.PolarsError as error:
-        raise KionError(f"{condition!r} cannot be applied: {first_line(error)}") from error
+        cause = _stray_text(table[sorted(columns_of(table, condition))]) or first_line(error)
+        raise KionError(f"{condition!r} cannot be applied: {cause}") from error
     if verdict.dtype != pl.Boolean or len(verdict) != table.height:
         raise KionError(f"{condition!r} must be true or false for each row, like `rating >= 4`.")
     return verdict.fill_null(False)
+
+
+def _stray_text(table: pl.DataFrame) -> str | None:
+    """The usual reason that a comparison fails: a few cells keep a column from being numbers."""
+    for column in table.select(pl.col(pl.String)):
+        stray = column.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()
+        if 0 < len(stray) < column.count():
+            return (
+                f"column {column.name!r} is text, because {len(stray):,} of its values are not "
+                f"numbers, such as {stray[0][:60]!r}. Write them like -1234.5."
+            )
+    return None

@@ -7,11 +7,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kion_kit.columns import listed, plain_name
-from kion_kit.cutting import TITLE
+from kion_kit.cutting import TITLE, Labels
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
 from kion_kit.options import SplitOptions
-from kion_kit.pseudonyms import renamed
+from kion_kit.pseudonyms import renamed, with_unpublished
 from kion_kit.release import Release
 from kion_kit.source import Log
 from kion_kit.threads import in_parallel
@@ -57,6 +57,26 @@ def under_published_ids(
         items=renamed(release.items, items).sort(ITEM),
         targets=renamed(release.targets.to_frame(USER), users)[USER].sort(),
     )
+
+
+def refuse_empty(labels: Labels) -> None:
+    for board, pairs in labels.items():
+        if pairs.is_empty():
+            raise KionError(
+                f"The {board} board would have no labels: no hidden event of its users counts as "
+                "a hit. Check the log, --label-where and --relevant-from."
+            )
+
+
+def with_label_items(items: pl.DataFrame, labels: Labels, secret: bytes | None) -> pl.DataFrame:
+    return with_unpublished(items, pl.concat([pairs[ITEM] for pairs in labels.values()]), secret)
+
+
+def published_labels(labels: Labels, users: pl.DataFrame, items: pl.DataFrame) -> Labels:
+    return {
+        board: renamed(renamed(pairs, users), items).sort(USER, ITEM)
+        for board, pairs in labels.items()
+    }
 
 
 def _published_events(

@@ -1,4 +1,4 @@
-"""Turn a log into a competition folder, and rebuild its labels from a corrected log."""
+"""Turn a log into a competition folder."""
 
 import operator
 import secrets
@@ -9,29 +9,40 @@ from pathlib import Path
 import polars as pl
 
 from kion_kit import conditions, hidden
-from kion_kit.cutting import Holdout, Labels, cut, labels_of
+from kion_kit.cutting import Holdout, cut
 from kion_kit.errors import KionError
 from kion_kit.files import refuse_existing, staged
 from kion_kit.hidden import BOARD
-from kion_kit.ids import ITEM, UNKNOWN, USER, IdIndex
-from kion_kit.manifest import BOARDS
+from kion_kit.ids import ITEM, USER
 from kion_kit.options import SplitOptions
 from kion_kit.progress import progress
-from kion_kit.pseudonyms import SOURCE, id_map, renamed, seed_of, with_unpublished
-from kion_kit.publishing import public_columns, source_id_columns, under_published_ids
+from kion_kit.pseudonyms import SOURCE, id_map, seed_of
+from kion_kit.publishing import (
+    public_columns,
+    published_labels,
+    refuse_empty,
+    source_id_columns,
+    under_published_ids,
+    with_label_items,
+)
 from kion_kit.release import Release
-from kion_kit.release_folder import RELEASE, read_release, write_release
+from kion_kit.release_folder import RELEASE, write_release
 from kion_kit.source import Log, read_log
 from kion_kit.summary import Summary, describe_parts
 from kion_kit.threads import in_parallel
 from kion_kit.window_check import check_windows
 
-__all__ = ["SplitOptions", "Summary", "relabel", "split"]
+__all__ = ["SplitOptions", "Summary", "split"]
 
 _SIMULATED = "This data is simulated: scores on it say nothing about real users."
 _PUBLIC = (
     "If this log is public, answers can still be looked up in it, whatever the ids. "
     "Scores are not comparable with Kion's published 0.1221, whose week is secret."
+)
+_FEW_USERS = 1000
+_SMALL = (
+    "A board has only {} users, so close scores will differ by chance, and the public ones are "
+    "shown with few decimals. A longer --window, or a larger --target-share, gives more."
 )
 _REAL_IDS = "--keep-ids publishes real user ids, whose order can tell a user's board."
 
@@ -76,7 +87,7 @@ def _cut_source(
     with progress("Cutting the log"):
         check_windows(whole, options.end)
         holdout = cut(narrowed, seed=seed_of(secret), end=options.end)
-    _refuse_empty(holdout.labels)
+    refuse_empty(holdout.labels)
     summary = _summary(log, holdout, options, {*event_columns}, {*user_columns})
     release, items = holdout.release, holdout.release.items
     if options.full_catalogue and log.catalogue is not None:
@@ -100,6 +111,8 @@ def _summary(
     withheld = [name for name in whole.interactions.columns if name not in shown]
     withheld += [name for name in whole.users.columns if name not in of_users]
     notices = [*log.notices, _SIMULATED if whole.manifest.simulated else _PUBLIC]
+    if (fewest := min(part.users for part in parts[1:])) < _FEW_USERS:
+        notices.append(_SMALL.format(fewest))
     return Summary(
         holdout.release.manifest,
         parts,
@@ -108,15 +121,6 @@ def _summary(
         withheld,
         [*notices, _REAL_IDS] if options.keep_ids else notices,
     )
-
-
-def _refuse_empty(labels: Labels) -> None:
-    for board, pairs in labels.items():
-        if pairs.is_empty():
-            raise KionError(
-                f"The {board} board would have no labels: no hidden event of its users counts as "
-                "a hit. Check the log, --label-where and --relevant-from."
-            )
 
 
 def _write_release(
@@ -133,8 +137,8 @@ def _write_hidden(
     secret: bytes,
     out: Path,
 ) -> None:
-    items = _with_label_items(items, holdout.labels, secret if options.hide_item_ids else None)
-    hidden.write_labels(out, _published_labels(holdout.labels, users, items))
+    items = with_label_items(items, holdout.labels, secret if options.hide_item_ids else None)
+    hidden.write_labels(out, published_labels(holdout.labels, users, items))
     board = pl.lit(None, pl.String)
     if holdout.release.manifest.boards == "users":
         for name, events in holdout.hidden.items():
@@ -143,66 +147,3 @@ def _write_hidden(
     # Labels need no side table, and those files may be gone by the time of a correction.
     stored = options.model_dump_json(exclude={"users", "items", "secret_from"}, exclude_none=True)
     hidden.write_key(out, hidden.Key(secret, stored, users.with_columns(board.alias(BOARD)), items))
-
-
-def _with_label_items(items: pl.DataFrame, labels: Labels, secret: bytes | None) -> pl.DataFrame:
-    return with_unpublished(items, pl.concat([pairs[ITEM] for pairs in labels.values()]), secret)
-
-
-def _published_labels(labels: Labels, users: pl.DataFrame, items: pl.DataFrame) -> Labels:
-    return {
-        board: renamed(renamed(pairs, users), items).sort(USER, ITEM)
-        for board, pairs in labels.items()
-    }
-
-
-def relabel(competition: str | Path, source: str | Path) -> Labels:
-    """The labels that a corrected log gives under the same secret, ids and options.
-
-    The release stays as it is, so its targets and their boards do too: users whom nobody was
-    asked about get no labels. Nothing is written.
-    """
-    key = hidden.read_key(competition)
-    options = SplitOptions.model_validate_json(key.options)
-    release = read_release(competition)
-    manifest = release.manifest
-    log = read_log(source, options).release
-    events = _respelled(_respelled(log.interactions, USER, key.users), ITEM, key.items)
-    users = key.users.drop(BOARD)
-    targets = key.users.filter(IdIndex(release.targets).has(users[USER]))
-    events = events.filter(IdIndex(targets[SOURCE]).has(events[USER]))
-    item_secret = key.secret if options.hide_item_ids else None
-    if manifest.holdout is not None:
-        items = with_unpublished(key.items, events[ITEM], item_secret)
-        events = events.filter(_beyond_training(renamed(renamed(events, users), items), release))
-    boards = {}
-    for board in BOARDS:
-        inside = events
-        if manifest.boards == "users":
-            dealt = IdIndex(targets.filter(pl.col(BOARD) == board)[SOURCE])
-            inside = inside.filter(dealt.has(inside[USER]))
-        if period := manifest.periods.get(board):
-            time = pl.col(str(log.manifest.columns.time))
-            inside = inside.filter(time >= period.start, time < period.end)
-        boards[board] = inside
-    labels = labels_of(boards, log.manifest)
-    _refuse_empty(labels)
-    return _published_labels(labels, users, _with_label_items(key.items, labels, item_secret))
-
-
-def _respelled(events: pl.DataFrame, column: str, mapping: pl.DataFrame) -> pl.DataFrame:
-    """Ids as the first log spelled them, where a spreadsheet has dropped their zeros since."""
-    ids, first = events[column], mapping[SOURCE]
-    if first.dtype != pl.String or ids.dtype == pl.String:
-        return events
-    codes = IdIndex(first).codes(ids)
-    spelled = first.gather(codes.clip(0)).zip_with(pl.Series(codes != UNKNOWN), ids.cast(pl.String))
-    return events.with_columns(spelled.alias(column))
-
-
-def _beyond_training(events: pl.DataFrame, release: Release) -> pl.Series:
-    """Which events the release does not hold. A pair's first occurrences are the ones it does."""
-    held = release.interactions.cast({ITEM: events[ITEM].dtype}).group_by(USER, ITEM).len("held")
-    counted = events.select(USER, ITEM).join(held, [USER, ITEM], "left", maintain_order="left")
-    occurrence = pl.int_range(pl.len()).over(USER, ITEM)
-    return counted.select(occurrence >= pl.col("held").fill_null(0)).to_series()

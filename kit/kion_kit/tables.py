@@ -18,7 +18,7 @@ from kion_kit.errors import KionError, first_line
 from kion_kit.ids import typed_ids
 from kion_kit.options import ReadingOptions
 from kion_kit.source_files import SourceFile
-from kion_kit.unpack import HEAD_BYTES, SEPARATORS, Layout, find_layout
+from kion_kit.table_start import HEAD_BYTES, SEPARATORS, Layout, find_layout
 
 MAX_COLUMNS = 2000
 _UNIT_SEPARATOR = "\x1f"

@@ -11,6 +11,7 @@ from kion_kit.errors import KionError, first_line
 TIME = pl.Datetime("ms")
 EARLIEST, LATEST = datetime(1900, 1, 1), datetime(2200, 1, 1)
 _MILLISECONDS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
+_EXCEL_1970 = 25_569
 _ORDERS = {"day-first": "%d/%m", "month-first": "%m/%d"}
 _YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b"
 _DATES = (
@@ -26,10 +27,11 @@ _ZONES = ("", "%#z", " UTC", " GMT")
 
 
 def parse_times(values: pl.Series, spelling: str | None = None) -> pl.Series:
-    """`spelling` is `--time-format`: an epoch unit, `day-first`, `month-first` or a pattern."""
-    if spelling and spelling not in (*_MILLISECONDS, *_ORDERS) and "%" not in spelling:
+    """`spelling` is `--time-format`: an epoch unit, `excel`, a day-month order or a pattern."""
+    if spelling and spelling not in (*_MILLISECONDS, *_ORDERS, "excel") and "%" not in spelling:
         raise KionError(
-            "--time-format takes day-first, month-first, s, ms, us, ns or a pattern like %d.%m.%Y."
+            "--time-format takes day-first, month-first, s, ms, us, ns, excel "
+            "or a pattern like %d.%m.%Y."
         )
     if values.dtype == pl.Date or values.dtype == pl.Datetime:
         times = values.cast(TIME, strict=False)
@@ -45,7 +47,8 @@ def parse_times(values: pl.Series, spelling: str | None = None) -> pl.Series:
         raise KionError(
             f"Column {values.name!r} has {unread.sum():,} values that are not times, such as "
             f"{example!r}. Name another column with --time-col, or give "
-            "--time-format: s or ms for epoch times, or a pattern like %d.%m.%Y."
+            "--time-format: s or ms for epoch times, excel for a spreadsheet's day numbers, "
+            "or a pattern like %d.%m.%Y."
         )
     return times.alias(values.name)
 
@@ -56,6 +59,9 @@ def are_dates(times: pl.Series) -> bool:
 
 
 def _from_numbers(numbers: pl.Series, unit: str | None) -> pl.Series:
+    if unit == "excel":
+        # A spreadsheet saves so few digits that a midnight can come out a moment early.
+        return _from_numbers(((numbers.cast(pl.Float64) - _EXCEL_1970) * 86_400).round(), "s")
     number = pl.first().cast(pl.Float64)
     if unit in _MILLISECONDS:
         scale = pl.lit(_MILLISECONDS[unit])
@@ -92,7 +98,7 @@ def _from_text(text: pl.Series, spelling: str | None) -> pl.Series:
 def _from_mixed(text: pl.Series, spelling: str | None) -> pl.Series:
     """Read each spelling in turn, stopping at a value that has none."""
     text = text.str.strip_chars().str.replace_all(r"\s+", " ")
-    numbers = text.str.replace(r"^(\d{9,}),(\d+)$", "$1.$2").cast(pl.Float64, strict=False)
+    numbers = text.str.replace(r"^(\d{5,}),(\d+)$", "$1.$2").cast(pl.Float64, strict=False)
     times = _from_numbers(numbers, spelling)
     text = text.str.replace(_YEAR_LAST + ",?", "$1/$2/$3")
     order = _ORDERS.get(spelling or "") or _day_and_month(text)

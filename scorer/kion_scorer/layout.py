@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kion_kit.manifest import MAX_K
-from kion_kit.unpack import name_key
+from kion_kit.table_start import name_key
 from kion_scorer.errors import SubmissionError, shown
 
 MAX_COLUMNS = 2 * MAX_K + 10

@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from kion_kit import unpack
+from kion_kit import table_start
 from kion_scorer.blocks import QUOTE, Block, Text
 from kion_scorer.cells import ListCells
 from kion_scorer.errors import SubmissionError, TooLargeError, cut_off
@@ -38,7 +38,7 @@ class TextReader:
 
     def read(self, stream: IO[bytes]) -> Iterator[Rows]:
         text = Text(stream, self._limits)
-        head = text.head(unpack.HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+        head = text.head(table_start.HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
         if team := _SPOTIFY.match(head):
             text.pending = head[team.end() :]
             yield from self._spotify_rows(text, first_line=team[0].count(b"\n") + 1)
@@ -58,7 +58,7 @@ class TextReader:
 
     def _find_table(self, head: bytes) -> tuple[str, Layout, int]:
         """The separator, the layout and the number of lines above the first row."""
-        found = unpack.find_layout(_decoded(head), HEADER_NAMES, ",;\t|")
+        found = table_start.find_layout(_decoded(head), HEADER_NAMES, ",;\t|")
         row = found.first_row
         if is_header(row):
             return found.separator, find_layout(row), found.skip_lines + 1

@@ -5,7 +5,8 @@ import io
 from pathlib import Path
 
 from kion_kit.errors import KionError
-from kion_kit.unpack import TooLarge, find_layout
+from kion_kit.table_start import find_layout
+from kion_kit.unpack import TooLarge
 from kion_server.text import one_line
 
 MAX_BYTES = 20 << 20

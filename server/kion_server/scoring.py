@@ -50,7 +50,7 @@ def rescore(contest: Contest, actor: str, corrected_log: str | Path | None) -> i
     if corrected_log is None:
         labels, scorer, reason = None, contest.load_scorer(), "scored again"
     else:
-        from kion_kit.split import relabel  # Log readers are of no use to a running server.
+        from kion_kit.relabelling import relabel  # Log readers are of no use to a running server.
 
         labels, reason = relabel(contest.folder, corrected_log), "labels corrected"
         scorer = Evaluator(read_roster(contest.folder), labels)

@@ -255,3 +255,16 @@ def test_million_playlist_slices(save, tmp_path):
         ("Song 0", "Band"),
         ("Song 1", "Band"),
     ]
+
+
+@pytest.mark.parametrize("days", ["45292.5;45292.99999999", "45292,5;45293"])
+def test_a_spreadsheets_day_numbers_are_read_when_named(save, days):
+    rows = "".join(f"1;{item};{day}\n" for item, day in enumerate(days.split(";")))
+    log = read(save("user_id;item_id;date\n" + rows), time_format="excel")
+    assert [row[2] for row in triples(log)] == [datetime(2024, 1, 1, 12), datetime(2024, 1, 2)]
+
+
+def test_a_condition_names_the_cell_that_is_no_number(save):
+    log = save("user_id,item_id,date,Quantity\n1,2,2021-01-01,3\n1,3,2021-01-02,(1)\n")
+    with pytest.raises(KionError, match=r"'quantity' is text.*'\(1\)'"):
+        read(log, label_where="quantity > 0")

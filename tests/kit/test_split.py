@@ -7,9 +7,10 @@ import pytest
 from kion_kit import Release
 from kion_kit.errors import KionError
 from kion_kit.hidden import read_key, read_labels, write_labels
+from kion_kit.relabelling import relabel
 from kion_kit.release_folder import read_roster
 from kion_kit.source import SourceOptions, load_source
-from kion_kit.split import SplitOptions, relabel, split
+from kion_kit.split import SplitOptions, split
 from tests.kit.conftest import END
 
 WEEK = timedelta(days=7)
@@ -273,3 +274,9 @@ def test_the_command_prints_a_summary(kion, simulated, out):
 )
 def test_wrong_usage_exits_2(kion, simulated, out, wrong):
     assert kion("split", simulated, "--out", out, *wrong).returncode == 2
+
+
+def test_a_small_board_gets_a_notice_and_a_large_one_does_not(events, save, simulated, tmp_path):
+    for log, is_small in ((save(events), True), (simulated, False)):
+        notices = split(log, tmp_path / str(is_small)).notices
+        assert any("A board has only" in notice for notice in notices) == is_small

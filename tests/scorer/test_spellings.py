@@ -26,7 +26,7 @@ EXPECTED = [[0, 1, 2], [2, 0, 3]]
 
 @pytest.mark.parametrize("style", ID_STYLES)
 def test_every_spelling_gives_the_same_matrix_across_blocks(style, tmp_path, monkeypatch):
-    monkeypatch.setattr("kion_kit.unpack.HEAD_BYTES", 700)
+    monkeypatch.setattr("kion_kit.table_start.HEAD_BYTES", 700)
     monkeypatch.setattr(text, "BLOCK_BYTES", 900)
     monkeypatch.setattr(text, "_TABLE_BLOCK", 4000)
     name = ID_STYLES[style]
