@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 UV := $(BIN)/uv pip install --quiet --compile-bytecode
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadscope
-BENCHMARKS ?= scoring split server topk blend neural
+BENCHMARKS ?= scoring split server topk blend neural interfaces tenfold
 
 .PHONY: demo install test test-slow lint bench constraints
 

@@ -12,7 +12,6 @@ from benchmarks.harness import (
     large_competitions,
     peer,
     run,
-    simulated_competition,
 )
 from kion_scorer import Scorer
 
@@ -34,19 +33,8 @@ def outcome(result: Run, file: Path, scorer: Scorer) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recipes", nargs="*", default=["blend", "blend-full"])
-    parser.add_argument("--large", action="store_true", help="only blend at ten times Kion's size")
     options = parser.parse_args()
     WORK.mkdir(exist_ok=True)
-    if options.large:
-        for scale in (1, 10):
-            competition = simulated_competition(scale)
-            with tempfile.TemporaryDirectory(dir=WORK) as scratch:
-                result, _ = ours("blend", competition, Path(scratch))
-            print(
-                f"{scale}× simulated Kion: {result.seconds:.0f} s, {result.peak_gb:.2f} GB",
-                flush=True,
-            )
-        return
     for title, competition, window in large_competitions():
         scorer = Scorer.load(competition)
         with tempfile.TemporaryDirectory(dir=WORK) as scratch:

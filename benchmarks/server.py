@@ -1,6 +1,5 @@
 """A real `kion serve` on loopback, with a simulated competition of Kion's size."""
 
-import argparse
 import gzip
 import http.client
 import io
@@ -165,9 +164,7 @@ def time_refusals(port: int, token: str) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="times Kion's size")
-    source = simulated_competition(parser.parse_args().scale)
+    source = simulated_competition()
     with tempfile.TemporaryDirectory(dir=WORK) as scratch:
         folder, path = Path(scratch), Path(scratch) / "submission.csv"
         for part in ("release", "hidden"):

@@ -1,9 +1,5 @@
-"""`kion split` beside pandas with RecTools' TimeRangeSplitter, CSV to CSV, on a simulated log.
+"""`kion split` beside pandas with RecTools' TimeRangeSplitter, CSV to CSV, on a simulated log."""
 
-`--large` adds ten times Kion's size, which needs about 5 GB of disk.
-"""
-
-import argparse
 import tempfile
 from pathlib import Path
 
@@ -33,9 +29,6 @@ def line_counts(competition: Path) -> list[int]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--large", action="store_true", help="also split ten times Kion's size")
-    large = parser.parse_args().large
     log = simulated_log()
     # Each side runs twice and keeps its better time, so that neither pays for a cold disk cache.
     (kit, rows), (pandas, peer_rows) = (
@@ -46,12 +39,6 @@ def main() -> None:
         raise SystemExit(f"The two releases differ in their line counts: {rows}, {peer_rows}")
     compare("split 5.5M simulated events", kit.seconds, "pandas + RecTools", pandas.seconds)
     print(f"  peak memory: {kit.peak_gb:.2f} GB; pandas + RecTools {pandas.peak_gb:.2f} GB")
-    if large:
-        tenfold, _ = ours(simulated_log(10))
-        print(
-            f"split 55M simulated events: {tenfold.seconds:.3g} s, "
-            f"{tenfold.seconds / kit.seconds:.1f}× the time, {tenfold.peak_gb:.2f} GB"
-        )
 
 
 if __name__ == "__main__":

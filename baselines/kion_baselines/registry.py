@@ -66,11 +66,12 @@ def create(model: str | Model, /, **parameters: Any) -> Model:
     """A fresh, unfitted model from a name, a recipe, an import path or an instance to copy."""
     if isinstance(model, Model):
         return type(model)(**{**dict(model.config), **parameters})
-    if model.endswith(".toml") or model in recipe_names():
+    is_file = model.lower().endswith(".toml")
+    if is_file or model in recipe_names():
         from kion_baselines.blend.pipeline import Blend
         from kion_baselines.blend.recipe import read_recipe
 
-        path = Path(model) if model.endswith(".toml") else RECIPES / f"{model}.toml"
+        path = Path(model) if is_file else RECIPES / f"{model}.toml"
         return Blend(**read_recipe(path, parameters))
     return model_class(model)(**parameters)
 
@@ -91,7 +92,7 @@ def _import_file(path: Path) -> ModuleType:
 
 
 def _load(place: str) -> dict[str, Any]:
-    if place.endswith(".py"):
+    if place.lower().endswith(".py"):
         return vars(_import_file(Path(place).resolve()))
     try:
         return vars(importlib.import_module(place))

@@ -61,6 +61,7 @@ def test_baseline_leaves_a_submission_a_record_and_a_report(kion, release, tmp_p
         (["popular", "--param", "half_life"], 2, "KEY=VALUE"),
         (["popular", "--param", "half_life=-1"], 1, "greater than 0"),
         (["missing.toml"], 1, "No such file"),
+        (["MISSING.TOML"], 1, "No such file"),
         (["missing.py:Model"], 1, "No such file"),
         (["no.such.module:Model"], 1, "no module no.such.module"),
         (["json:JSONDecoder"], 1, "no subclass"),

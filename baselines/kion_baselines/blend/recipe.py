@@ -78,7 +78,7 @@ def read_recipe(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
         raise KionError(f"{path} is not valid TOML: {error}") from error
     sources = fields.get("sources")
     for source in sources.values() if isinstance(sources, dict) else ():
-        if isinstance(source, dict) and ".py:" in str(source.get("model")):
+        if isinstance(source, dict) and ".py:" in str(source.get("model")).lower():
             source["model"] = str(path.parent / source["model"])
     for dotted, value in parameters.items():
         *tables, key = dotted.split(".")
