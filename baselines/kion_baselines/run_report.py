@@ -96,7 +96,7 @@ def _recall(validation: Validation, candidates: pl.DataFrame) -> Section:
     axes.set(xlabel="depth", ylabel="recall")
     figure.legend(loc="outside right upper", frameon=False)
     text = (
-        f"The rankers see {candidates.height / users:.0f} candidates for a user on average, which "
+        f"A user has {candidates.height / users:.0f} candidates on average, which "
         f"hold {recall(candidates):.1%} of that user's labels."
     )
     table = pl.DataFrame(rows, ["source", *(f"at {depth}" for depth in _DEPTHS)], orient="row")

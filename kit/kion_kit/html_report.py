@@ -101,7 +101,7 @@ def _table(frame: pl.DataFrame) -> str:
 
 def _holds_numbers(column: pl.Series) -> bool:
     if column.dtype == pl.String:
-        return column.str.contains(r"^[-+±\d.,%×() ]*$").all()
+        return column.str.contains(r"^[-+±\d.,%×() ]*$").all() and (column != "").any()
     return column.dtype.is_numeric()
 
 
