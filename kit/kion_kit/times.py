@@ -7,6 +7,7 @@ from itertools import product
 import polars as pl
 
 from kion_kit.errors import KionError, first_line
+from kion_kit.threads import in_parallel
 
 TIME = pl.Datetime("ms")
 EARLIEST, LATEST = datetime(1900, 1, 1), datetime(2200, 1, 1)
@@ -141,12 +142,15 @@ def _pattern_of(one: pl.Series, dates: tuple[str, ...]) -> str | None:
 def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
     if pattern == "%Y":
         text, pattern = text + "-01-01", "%Y-%m-%d"
-    parsed = pl.first().str.to_datetime(
-        pattern, time_unit="ms", strict=False, cache="%M" not in pattern
-    )
+
+    def parsed(part: pl.Series) -> pl.Series:
+        return part.str.to_datetime(
+            pattern, time_unit="ms", strict=False, cache="%M" not in pattern
+        )
+
     try:
-        # Only the streaming engine spreads one column over the cores.
-        times = text.to_frame().lazy().select(parsed).collect(engine="streaming").to_series()
+        # The same chunks as the other columns have, or Polars copies them all to line them up.
+        times = pl.concat(in_parallel(parsed, text.get_chunks() or [text]), rechunk=False)
     except pl.exceptions.PolarsError as error:
         raise KionError(f"--time-format {pattern!r}: {first_line(error)}") from error
     return times.cast(TIME)
