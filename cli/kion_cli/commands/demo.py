@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-import threading
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -57,7 +57,9 @@ def demo(
             )
             typer.echo("The last two links work once. Ctrl-C stops the server.", err=True)
             with contextlib.suppress(KeyboardInterrupt):
-                threading.Event().wait()
+                # Once Polars has hooked SIGINT, an endless wait on a lock sleeps through it.
+                while True:
+                    time.sleep(1)
 
 
 def _prepare(folder: Path) -> list[Path]:
