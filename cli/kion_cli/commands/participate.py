@@ -1,6 +1,7 @@
 """`kion login`, `download`, `submit` and `leaderboard`."""
 
 import json
+import signal
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -62,6 +63,12 @@ def download(
         replace(stored, releases={stamp: str(out.resolve())}).store()
 
 
+def _confirm(question: str) -> bool:
+    # Under the SIGINT handler that Polars installs, a prompt sleeps through Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    return typer.confirm(question, err=True)
+
+
 def submit(
     file: Annotated[Path, typer.Argument(help="The predictions.")],
     note: Annotated[str, typer.Option(help="A note that your team sees beside the entry.")] = "",
@@ -87,7 +94,7 @@ def submit(
         for notice in submission.notices:
             print(f"Notice: {notice}", file=sys.stderr)
         if submission.looks_like_indices and not yes:
-            asked = sys.stdin.isatty() and typer.confirm("Use an attempt on it?", err=True)
+            asked = sys.stdin.isatty() and _confirm("Use an attempt on it?")
             if not asked:
                 raise KionError("Not sent. If these are the right item ids, add --yes.")
         entry = client.submit(file, note)
