@@ -94,6 +94,8 @@ def labels_of(hidden: dict[str, pl.DataFrame], manifest: Manifest) -> Labels:
 
 def _publish(log: Release, train: pl.DataFrame, hidden: dict[str, pl.DataFrame]) -> Holdout:
     targets = distinct_ids(pl.concat([events[USER] for events in hidden.values()]))
+    if position := log.manifest.columns.position:
+        train = train.with_columns(_without_gaps(pl.col(position)))
     release = replace(
         log,
         interactions=train,
@@ -102,6 +104,12 @@ def _publish(log: Release, train: pl.DataFrame, hidden: dict[str, pl.DataFrame])
         targets=targets,
     )
     return Holdout(release, labels_of(hidden, log.manifest), hidden)
+
+
+def _without_gaps(position: pl.Expr) -> pl.Expr:
+    """Each user's positions renumbered, since a gap would show where an event was hidden."""
+    first = position.min().clip(0, 1)
+    return position.rank("dense").over(USER).cast(pl.Int64) - 1 + first
 
 
 def _divide_users(events: pl.DataFrame, random: np.random.Generator) -> dict[str, pl.DataFrame]:

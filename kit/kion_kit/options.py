@@ -125,9 +125,10 @@ class SourceOptions(ReadingOptions):
 class SplitOptions(SourceOptions):
     name: str | None = None
     publish: tuple[str, ...] = ()
-    """Columns of the log or the user table to publish beyond Kion's own."""
+    """Columns of any table to publish, although they are withheld by default."""
     keep_ids: bool = False
-    hide_item_ids: bool = False
+    hide_item_ids: bool = Field(default_factory=lambda options: not options.get("keep_ids"))
+    """Whether items get pseudonyms. They do unless `keep_ids` is set."""
     full_catalogue: bool = False
     secret_from: Path | None = None
     """A competition whose secret to use in place of a new one."""

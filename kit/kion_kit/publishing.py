@@ -1,4 +1,4 @@
-"""What of a cut log is published: which columns, under which ids, in which order."""
+"""How a cut log is published: under which ids, and in which order."""
 
 from dataclasses import replace
 
@@ -6,44 +6,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kion_kit.columns import listed, plain_name
-from kion_kit.cutting import TITLE, Labels
+from kion_kit import conditions
+from kion_kit.cutting import Labels
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
-from kion_kit.options import SplitOptions
+from kion_kit.manifest import Manifest
 from kion_kit.pseudonyms import renamed, with_unpublished
 from kion_kit.release import Release
-from kion_kit.source import Log
 from kion_kit.threads import in_parallel
 from kion_kit.times import are_dates
 from kion_kit.values import typed
-
-KION_USER_COLUMNS = ("age", "income", "sex", "kids_flg")
-
-
-def public_columns(log: Log, options: SplitOptions) -> tuple[dict[str, str], dict[str, str]]:
-    """For the log and for the user table: each column to publish, and its name there."""
-    release = log.release
-    events, users = release.interactions.columns, release.users.columns
-    asked = {plain_name(name): name.strip() for name in options.publish if name.strip()}
-    for name in asked:
-        if name in source_id_columns(log):
-            raise KionError(f"--publish: {name!r} holds the ids, which are published already.")
-        if name not in events + users + release.items.columns:
-            raise KionError(
-                f"--publish: there is no column {name!r}. There are {listed(events + users[1:])}."
-            )
-
-    def chosen(columns: list[str], usual: list[str]) -> dict[str, str]:
-        names = {name: name for name in usual} | {n: asked[n] for n in asked if n not in usual}
-        return {column: name for column, name in names.items() if column in columns}
-
-    profile = [USER, *KION_USER_COLUMNS, *([TITLE] if release.manifest.holdout else [])]
-    return chosen(events, [USER, ITEM, *release.manifest.columns.types()]), chosen(users, profile)
-
-
-def source_id_columns(log: Log) -> set[str]:
-    return {log.roles.get("user", USER), log.roles.get("item", ITEM)} - {USER, ITEM}
 
 
 def under_published_ids(
@@ -57,6 +29,14 @@ def under_published_ids(
         items=renamed(release.items, items).sort(ITEM),
         targets=renamed(release.targets.to_frame(USER), users)[USER].sort(),
     )
+
+
+def without_rule_on_ids(manifest: Manifest, renamed_ids: set[str]) -> Manifest:
+    """A `--label-where` on real ids would name them, and would pick wrong rows by pseudonym."""
+    rule = manifest.label_where
+    if rule is None or not renamed_ids & {name.lower() for name in conditions.columns_in(rule)}:
+        return manifest
+    return manifest.model_copy(update={"label_where": None})
 
 
 def refuse_empty(labels: Labels) -> None:

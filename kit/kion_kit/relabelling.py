@@ -5,10 +5,10 @@ from pathlib import Path
 import polars as pl
 
 from kion_kit import hidden
-from kion_kit.cutting import Labels, labels_of
+from kion_kit.cutting import RATING, Labels, counts_as_hit, labels_of
 from kion_kit.hidden import BOARD
 from kion_kit.ids import ITEM, UNKNOWN, USER, IdIndex
-from kion_kit.manifest import BOARDS
+from kion_kit.manifest import BOARDS, Manifest
 from kion_kit.options import SplitOptions
 from kion_kit.pseudonyms import SOURCE, renamed, with_unpublished
 from kion_kit.publishing import published_labels, refuse_empty, with_label_items
@@ -35,7 +35,9 @@ def relabel(competition: str | Path, source: str | Path) -> Labels:
     item_secret = key.secret if options.hide_item_ids else None
     if manifest.holdout is not None:
         items = with_unpublished(key.items, events[ITEM], item_secret)
-        events = events.filter(_beyond_training(renamed(renamed(events, users), items), release))
+        published = renamed(renamed(events, users), items)
+        labels = pl.concat(hidden.read_labels(competition).values())
+        events = events.filter(_is_hidden(published, log.manifest, release, labels))
     boards = {}
     for board in BOARDS:
         inside = events
@@ -61,9 +63,35 @@ def _respelled(events: pl.DataFrame, column: str, mapping: pl.DataFrame) -> pl.D
     return events.with_columns(spelled.alias(column))
 
 
-def _beyond_training(events: pl.DataFrame, release: Release) -> pl.Series:
-    """Which events the release does not hold. A pair's first occurrences are the ones it does."""
-    held = release.interactions.cast({ITEM: events[ITEM].dtype}).group_by(USER, ITEM).len("held")
-    counted = events.select(USER, ITEM).join(held, [USER, ITEM], "left", maintain_order="left")
-    occurrence = pl.int_range(pl.len()).over(USER, ITEM)
-    return counted.select(occurrence >= pl.col("held").fill_null(0)).to_series()
+def _is_hidden(
+    events: pl.DataFrame, manifest: Manifest, release: Release, labels: pl.DataFrame
+) -> pl.Series:
+    """Which events a holdout hid: of each (user, item) pair, as many as training lacks.
+
+    Where a pair occurs several times, the release may not show which occurrences it holds. Then
+    those are taken as hidden that keep the pair's label as it was, so that only a real
+    correction changes a label.
+    """
+    pair = [USER, ITEM]
+    visible = [*pair, *filter(None, [manifest.columns.time, manifest.columns.rating])]
+    as_logged = {name: events[name].dtype for name in visible}
+    train = release.interactions[visible].cast(as_logged)
+    # An event's grade is what it would make its label: its rating or 1, and null if it is no hit.
+    grade = pl.col(manifest.columns.rating) if manifest.columns.rating else pl.lit(1.0)
+    label_grade = pl.col(RATING) if RATING in labels.columns else pl.lit(1.0)
+    earlier = labels.select(USER, ITEM, _label=label_grade).cast({n: as_logged[n] for n in pair})
+    occurrence = pl.int_range(pl.len())
+    return (
+        events.select(*visible, _grade=pl.when(counts_as_hit(events, manifest)).then(grade))
+        .with_row_index("_row")
+        .join(earlier, pair, "left")
+        .join(train.group_by(pair).len("_of_pair"), pair, "left")
+        .join(train.group_by(visible).len("_alike"), visible, "left")
+        .with_columns(pl.col("_of_pair", "_alike").fill_null(0))
+        # The occurrences that are likeliest to be in training come first: those that would change
+        # the label, and above all those that look like a row of the release.
+        .sort(pl.col("_grade").eq_missing(pl.col("_label")), -pl.col("_grade"), nulls_last=True)
+        .sort(occurrence.over(visible) >= pl.col("_alike"), maintain_order=True)
+        .with_columns(_is_hidden=occurrence.over(pair) >= pl.col("_of_pair"))
+        .sort("_row")["_is_hidden"]
+    )

@@ -136,7 +136,8 @@ class Catalogue:
         part = pl.Series(place - first + 1)
         names = [f"{adjective} {noun}" for adjective in _ADJECTIVES for noun in _NOUNS]
         title = _words(names, random.integers(0, len(names), size)[first])
-        title += " " + pl.Series(self.ids[first]).cast(pl.String)
+        # A number keeps titles apart. It is not the id, or a split would withhold the titles.
+        title += " " + pl.Series(size - self.ids[first]).cast(pl.String)
         title += (", part " + part.cast(pl.String)).set(part == 1, "")
         genre_names = [style + theme for style in _STYLES for theme in _THEMES]
         main = _words(genre_names, self.genre)

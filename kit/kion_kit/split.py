@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from kion_kit import conditions, hidden
+from kion_kit import hidden
 from kion_kit.cutting import Holdout, cut
 from kion_kit.errors import KionError
 from kion_kit.files import refuse_existing, staged
@@ -17,13 +17,18 @@ from kion_kit.ids import ITEM, USER
 from kion_kit.options import SplitOptions
 from kion_kit.progress import progress
 from kion_kit.pseudonyms import SOURCE, id_map, seed_of
-from kion_kit.publishing import (
+from kion_kit.public_columns import (
+    PublicColumns,
+    check_publish,
     public_columns,
+    with_needed_event_columns,
+)
+from kion_kit.publishing import (
     published_labels,
     refuse_empty,
-    source_id_columns,
     under_published_ids,
     with_label_items,
+    without_rule_on_ids,
 )
 from kion_kit.release import Release
 from kion_kit.release_folder import RELEASE, write_release
@@ -44,7 +49,11 @@ _SMALL = (
     "A board has only {} users, so close scores will differ by chance, and the public ones are "
     "shown with few decimals. A longer --window, or a larger --target-share, gives more."
 )
-_REAL_IDS = "--keep-ids publishes real user ids, whose order can tell a user's board."
+_REAL_USER_IDS = "--keep-ids publishes real user ids, whose order can tell a user's board."
+_REAL_ITEM_IDS = (
+    "Real item ids are published. If they are numbered by first appearance, the gaps between them "
+    "tell which items are hidden. --hide-item-ids prevents that."
+)
 
 
 def split(source: str | Path, out: str | Path, options: SplitOptions | None = None) -> Summary:
@@ -76,57 +85,51 @@ def _cut_source(
     whole = log.release
     if options.full_catalogue and log.catalogue is None:
         raise KionError("--full-catalogue needs an item table. Name one with --items.")
-    event_columns, user_columns = public_columns(log, options)
-    rule = whole.manifest.label_where
-    needed = {*event_columns, *(conditions.columns_of(whole.interactions, rule) if rule else ())}
+    check_publish(whole, log.roles, options.publish)
     narrowed = replace(
-        whole,
+        with_needed_event_columns(whole, options.publish),
         manifest=whole.manifest.model_copy(update={"name": options.name or folder_name}),
-        interactions=whole.interactions.drop(set(whole.interactions.columns) - needed),
     )
     with progress("Cutting the log"):
         check_windows(whole, options.end)
         holdout = cut(narrowed, seed=seed_of(secret), end=options.end)
     refuse_empty(holdout.labels)
-    summary = _summary(log, holdout, options, {*event_columns}, {*user_columns})
-    release, items = holdout.release, holdout.release.items
+    release = holdout.release
     if options.full_catalogue and log.catalogue is not None:
-        listed = pl.concat([log.catalogue, items[ITEM]])
-        items = whole.items.filter(pl.col(ITEM).is_in(listed.implode()))
-    release = replace(
-        release,
-        interactions=release.interactions[list(event_columns)].rename(event_columns),
-        users=release.users[list(user_columns)].rename(user_columns),
-        items=items,
-    )
-    return replace(holdout, release=release), summary
+        listed = pl.concat([log.catalogue, release.items[ITEM]])
+        release = replace(release, items=whole.items.filter(pl.col(ITEM).is_in(listed.implode())))
+    public = public_columns(whole, release, log.roles, options.publish)
+    return replace(holdout, release=public.select(release)), _summary(log, holdout, options, public)
 
 
-def _summary(
-    log: Log, holdout: Holdout, options: SplitOptions, of_events: set[str], of_users: set[str]
-) -> Summary:
+def _summary(log: Log, holdout: Holdout, options: SplitOptions, public: PublicColumns) -> Summary:
     whole, parts = log.release, describe_parts(holdout)
     late = whole.interactions.height - sum(part.events for part in parts)
-    shown = of_events | source_id_columns(log)
-    withheld = [name for name in whole.interactions.columns if name not in shown]
-    withheld += [name for name in whole.users.columns if name not in of_users]
     notices = [*log.notices, _SIMULATED if whole.manifest.simulated else _PUBLIC]
     if (fewest := min(part.users for part in parts[1:])) < _FEW_USERS:
         notices.append(_SMALL.format(fewest))
+    if options.keep_ids:
+        notices.append(_REAL_USER_IDS)
+    if not options.hide_item_ids:
+        notices.append(_REAL_ITEM_IDS)
     return Summary(
         holdout.release.manifest,
         parts,
         log.roles,
         log.dropped | ({"from --end on": late} if late else {}),
-        withheld,
-        [*notices, _REAL_IDS] if options.keep_ids else notices,
+        public.withheld,
+        notices,
+        item_columns=list(public.items.values())[1:],
     )
 
 
 def _write_release(
     release: Release, users: pl.DataFrame, items: pl.DataFrame, options: SplitOptions, out: Path
 ) -> None:
-    write_release(under_published_ids(release, users, items, options.hide_item_ids), out / RELEASE)
+    is_renamed = {USER: not options.keep_ids, ITEM: options.hide_item_ids}
+    manifest = without_rule_on_ids(release.manifest, {key for key in is_renamed if is_renamed[key]})
+    published = under_published_ids(release, users, items, options.hide_item_ids)
+    write_release(replace(published, manifest=manifest), out / RELEASE)
 
 
 def _write_hidden(

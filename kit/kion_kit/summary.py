@@ -34,8 +34,10 @@ class Summary:
     dropped: dict[str, int]
     """How many rows were left out, by reason."""
     withheld: list[str]
-    """Columns of the log and the user table that are not in the release."""
+    """Columns of the log and its side tables that are not in the release."""
     notices: list[str]
+    item_columns: list[str]
+    """Columns of the item table that are in the release."""
 
 
 def describe_parts(holdout: Holdout) -> list[Part]:

@@ -52,7 +52,7 @@ def test_the_sample_ranks_by_the_last_window_and_then_by_all_training(k, sample,
     days_ago = {1: [30] * 9, 2: [30] * 3, 3: [15], 4: [15, 30], 5: [15, 16], 6: [1, 8] * 5}
     rows = [(7, item, END - timedelta(days)) for item in days_ago for days in days_ago[item]]
     log = pl.DataFrame(rows, ["user_id", "item_id", "timestamp"], orient="row")
-    split(save(log), out, SplitOptions(k=k))
+    split(save(log), out, SplitOptions(k=k, keep_ids=True))
     assert pl.read_csv(out / "release" / "sample_submission.csv")["item_id"].item() == sample
 
 
@@ -132,7 +132,7 @@ def test_the_catalogue_is_trainings_unless_asked(events, save, tmp_path):
     log, items = save(events), save("item_id,title\n1,Seen\n999,Unseen\n", "i.csv")
     for full in (False, True):
         split(log, tmp_path / str(full), SplitOptions(items=items, full_catalogue=full))
-        assert (999 in Release.load(tmp_path / str(full)).items["item_id"]) == full
+        assert ("Unseen" in Release.load(tmp_path / str(full)).items["title"]) == full
     with pytest.raises(KionError, match="--items"):
         split(log, tmp_path / "none", SplitOptions(full_catalogue=True))
 
@@ -206,7 +206,7 @@ def test_holdout_hides_a_random_share(playlists, out):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"boards": "users"}, {"hide_item_ids": True}, {"holdout": True, "keep": 1}]
+    "options", [{}, {"boards": "users"}, {"hide_item_ids": False}, {"holdout": True, "keep": 1}]
 )
 def test_a_corrected_log_changes_only_the_corrected_labels(events, save, out, options):
     events = events.with_columns(item_id=pl.int_range(pl.len()) % 499)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from kion_cli.commands.split import Publish
 from kion_cli.source_options import with_source_options
 
 if TYPE_CHECKING:
@@ -92,6 +93,7 @@ def backtest(
         Path | None, typer.Option(metavar="FILE", help="Write an HTML page with plots.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON a model.")] = False,
+    publish: Publish = None,
     ray: Ray = None,
 ) -> None:
     """Compare models on rolling windows, beside plain popular."""
@@ -99,6 +101,8 @@ def backtest(
     from kion_baselines import outputs
     from kion_baselines.workers import cluster
     from kion_cli.backtest_tables import print_backtest
+    from kion_kit.public_columns import as_published
+    from kion_kit.release_folder import find_release
     from kion_kit.source import load_source
     from kion_scorer.evaluation import DEPTHS
 
@@ -117,6 +121,10 @@ def backtest(
     }
     outputs.check_places(source, report)
     log, end = load_source(source, options)
+    if options.rereads or not find_release(source):
+        log, withheld = as_published(log, tuple(publish or ()))
+        if withheld:
+            typer.echo(f"Withheld (--publish adds them): {', '.join(withheld)}", err=True)
     with cluster(ray):
         result = kion_baselines.backtest(
             log, created, folds, end=end, seed=seed, depths=DEPTHS if depths else ()

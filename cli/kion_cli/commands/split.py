@@ -12,6 +12,14 @@ if TYPE_CHECKING:
     from kion_kit.summary import Part, Summary
 
 _PANEL = "Publishing"
+Publish = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLS",
+        help="Columns to publish although they are withheld by default, joined by commas.",
+        rich_help_panel=_PANEL,
+    ),
+]
 
 
 def _option(flag: str, text: str, metavar: str | None = None) -> object:
@@ -25,17 +33,20 @@ def split(
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The competition folder to make.")],
     options: "SourceOptions",
+    publish: Publish = None,
     name: Annotated[
         str | None, _option("--name", "The competition's name. Default: the folder's.", "TEXT")
     ] = None,
-    publish: Annotated[
-        list[str] | None,
-        _option("--publish", "More columns of the log or user table, joined by commas.", "COLS"),
-    ] = None,
-    keep_ids: Annotated[bool, _option("--keep-ids", "Publish the real user ids.")] = False,
-    hide_item_ids: Annotated[
-        bool, _option("--hide-item-ids", "Give items pseudonyms too.")
+    keep_ids: Annotated[
+        bool, _option("--keep-ids", "Publish the real ids of users and of items.")
     ] = False,
+    hide_item_ids: Annotated[
+        bool | None,
+        _option(
+            "--hide-item-ids/--keep-item-ids",
+            "Whether items get pseudonyms. Default: they do, unless --keep-ids is given.",
+        ),
+    ] = None,
     full_catalogue: Annotated[
         bool,
         _option("--full-catalogue", "Publish the whole item table, not only items in training."),
@@ -50,10 +61,10 @@ def split(
 
     choices = splitting.SplitOptions(
         **options.model_dump(),
+        publish=tuple(publish or ()),
         name=name,
-        publish=tuple(column for group in publish or () for column in group.split(",")),
         keep_ids=keep_ids,
-        hide_item_ids=hide_item_ids,
+        hide_item_ids=not keep_ids if hide_item_ids is None else hide_item_ids,
         full_catalogue=full_catalogue,
         secret_from=secret_from,
     )
@@ -81,6 +92,8 @@ def _print_summary(summary: "Summary") -> None:
     if summary.dropped:
         counts = (f"{count:,} {why}" for why, count in summary.dropped.items())
         typer.echo(f"Rows dropped: {', '.join(counts)}")
+    if summary.item_columns:
+        typer.echo(f"Published from the item table: {', '.join(summary.item_columns)}")
     if summary.withheld:
         typer.echo(f"Withheld (--publish adds them): {', '.join(summary.withheld)}")
 
