@@ -21,7 +21,7 @@ import polars as pl
 from benchmarks.harness import KION, ROOT, compare, real_data, run, simulated_competition
 from kion_baselines import History, create
 from kion_baselines.prediction import as_frame, predict, top_items
-from kion_kit.cutting import Holdout, cut, cut_at
+from kion_kit.cutting import Holdout, cut, cut_before
 from kion_kit.manifest import HoldoutRule, Manifest
 from kion_kit.release import Release
 from kion_kit.source import SourceOptions, load_source
@@ -94,7 +94,7 @@ def race(name: str, peer: str, holdout: Holdout, **task: Any) -> None:
 
 def races() -> None:
     if (movies := _log("movietweetings", "7d")) and (music := _log("lastfm", "1y")):
-        last_week = cut_at(movies, movies.manifest.length.shift(MOVIES_END, -1), 1)
+        last_week = cut_before(movies, MOVIES_END, 1, 1)
         race("sasrec", "SASRec", last_week, epochs=2, every=1)
         # With no times, neither side gains from knowing what is popular now.
         pairs = music.interactions.select("user_id", "item_id")
@@ -115,7 +115,7 @@ def size() -> None:
 def variety() -> None:
     if not (movies := _log("movietweetings", "7d")):
         return
-    history = History(cut_at(movies, movies.manifest.length.shift(MOVIES_END, -1), 1).release)
+    history = History(cut_before(movies, MOVIES_END, 1, 1).release)
     hot = history.targets[history.targets < history.n_hot]
     for name in ("popular", "sasrec", "bert4rec", "caser"):
         model = create(name)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
@@ -16,10 +16,11 @@ from kion_baselines.prediction import predict
 from kion_baselines.registry import create
 from kion_baselines.stages import stage
 from kion_baselines.workers import spread
-from kion_kit.cutting import Holdout, cut_at, labels_of
+from kion_kit.cutting import Holdout, cut_before, labels_of
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, UNKNOWN, USER
 from kion_kit.release import Release
+from kion_kit.window_check import check_windows
 from kion_scorer.evaluation import Evaluator
 
 YARDSTICK = "plain-popular"
@@ -51,8 +52,8 @@ class _Plan:
             holdout = log.holdout(self.seed * _MOST_FOLDS + number)
             hidden = {"next": pl.concat(holdout.hidden.values())}
             return Holdout(holdout.release, labels_of(hidden, log.manifest), hidden)
-        start = log.manifest.length.shift(self.end or log.end, -number)
-        holdout = cut_at(log, start, min(number, 2))
+        holdout = cut_before(log, self.end or log.end, number, min(number, 2))
+        start = holdout.release.end
         if holdout.release.interactions.is_empty() or holdout.labels["public"].is_empty():
             side = "before" if holdout.release.interactions.is_empty() else "in the window from"
             raise KionError(
@@ -81,6 +82,8 @@ def backtest(
     if not isinstance(models, Mapping):
         models = _named(models)
     created = {name: create(model) for name, model in {YARDSTICK: YARDSTICK, **models}.items()}
+    # As `split` does, refuse a last window that is nearly empty. A fold needs one window only.
+    check_windows(replace(log, manifest=log.manifest.model_copy(update={"boards": "users"})), end)
     plan = _Plan(in_order(log), end, seed, sorted(depths))
     for number in {1, folds}:  # Refuse an empty fold before the work starts.
         plan.fold(number)

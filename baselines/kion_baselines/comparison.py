@@ -56,6 +56,7 @@ class Backtest:
                 else None,
                 "from_best": asdict(paired(_pooled(by_model[name], lead), best)),
                 "folds": [trial.scores["next"]["all"][lead] for trial in by_model[name]],
+                "users": [trial.per_user.height for trial in by_model[name]],
                 "fit_seconds": fmean(trial.fit_seconds for trial in by_model[name]),
                 "predict_seconds": fmean(trial.predict_seconds for trial in by_model[name]),
             }

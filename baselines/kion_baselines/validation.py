@@ -10,7 +10,7 @@ from kion_baselines.history import History
 from kion_baselines.model import Model
 from kion_baselines.prediction import as_frame, top_items
 from kion_baselines.registry import create
-from kion_kit.cutting import Holdout, cut_at
+from kion_kit.cutting import Holdout, cut_before
 from kion_kit.ids import USER
 from kion_kit.release import Release
 
@@ -23,7 +23,7 @@ def past_holdout(release: Release, back: int, seed: int) -> Holdout:
     manifest = release.manifest
     if manifest.holdout is not None:
         return release.holdout(seed + back)
-    return cut_at(release, manifest.length.shift(release.end, -back), min(back, manifest.horizons))
+    return cut_before(release, release.end, back, min(back, manifest.horizons))
 
 
 @dataclass

@@ -25,7 +25,9 @@ def print_backtest(result: Backtest) -> None:
     folds = len({trial.fold for trial in result.trials})
     kind = "holdouts" if manifest.holdout else f"windows of {manifest.window}"
     simulated = ", on simulated data" * manifest.simulated
-    _print(f"{manifest.metric_label}, mean of {folds} {kind}{simulated}", result.table())
+    users = ", ".join(f"{count:,}" for count in result.records()[0]["users"])
+    title = f"{manifest.metric_label}, mean of {folds} {kind}{simulated}"
+    _print(f"{title}\nUsers scored in each: {users}", result.table())
     if manifest.holdout:
         for group in result.records()[0]["next"]:
             if group not in ("hot", "cold") and (table := result.metrics(group)).width > 1:

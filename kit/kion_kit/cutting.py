@@ -35,9 +35,7 @@ def cut(log: Release, *, seed: int, end: datetime | None = None) -> Holdout:
         train, events, users = _hold_items_out(log, manifest.holdout, random)
         hidden = _divide_users(events, random)
         return _publish(replace(log, users=users), train, hidden)
-    end = end or log.end
-    edges = [manifest.length.shift(end, -back) for back in range(manifest.horizons, -1, -1)]
-    by_time = _cut_between(log, edges)
+    by_time = cut_before(log, end or log.end, manifest.horizons, manifest.horizons)
     if manifest.boards == "weeks":
         return by_time
     period = by_time.release.manifest.periods["public"]
@@ -46,16 +44,14 @@ def cut(log: Release, *, seed: int, end: datetime | None = None) -> Holdout:
     return Holdout(replace(by_time.release, manifest=rules), labels_of(hidden, manifest), hidden)
 
 
-def cut_at(log: Release, start: datetime, windows: int, end: datetime | None = None) -> Holdout:
-    """Train before `start`. The next window is `public`; with two, the one after is `private`."""
-    edges = [log.manifest.length.shift(start, window) for window in range(windows + 1)]
-    # A month back from the 31st and forward again can fall short of it.
-    edges[-1] = end or edges[-1]
-    return _cut_between(log, edges)
+def cut_before(log: Release, end: datetime, back: int, windows: int) -> Holdout:
+    """Train on all that is more than `back` windows before `end`, and hide the next `windows`.
 
-
-def _cut_between(log: Release, edges: list[datetime]) -> Holdout:
+    The first of those is `public` and a second is `private`. Every edge is counted from `end`,
+    since a month back from 31 March and forward again is the 28th or 29th.
+    """
     manifest = log.manifest
+    edges = [manifest.length.shift(end, window - back) for window in range(windows + 1)]
     assert manifest.columns.time is not None
     time = pl.col(manifest.columns.time)
     periods = {

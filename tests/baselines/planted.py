@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from kion_kit.cutting import cut_at
+from kion_kit.cutting import cut_before
 from kion_kit.manifest import Columns, Manifest
 from kion_kit.release import Release
 
@@ -61,4 +61,4 @@ def planted_log(repeats=False, profiles=True, seed=0):
 
 
 def planted_holdout(**options):
-    return cut_at(planted_log(**options), START + timedelta(weeks=WEEKS - 1), 1)
+    return cut_before(planted_log(**options), START + timedelta(weeks=WEEKS), 1, 1)
