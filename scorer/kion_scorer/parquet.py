@@ -14,12 +14,13 @@ from kion_scorer.cells import ListCells
 from kion_scorer.errors import SubmissionError, TooLargeError, shown
 from kion_scorer.frames import frame_rows
 from kion_scorer.layout import MAX_COLUMNS, find_layout
-from kion_scorer.parquet_pages import pages
+from kion_scorer.parquet_pages import Page, read_pages, repeated_text_bytes
 from kion_scorer.rows import Limits, Rows
 
 _LARGEST_FOOTER = 4 << 20
 _SMALLEST_PAGE = 1 << 10
 _BATCH_ROWS = 1 << 18
+_DELTA_TEXT = {"DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"}
 
 
 def parquet_rows(stream: IO[bytes], cells: ListCells, limits: Limits) -> Iterator[Rows]:
@@ -28,7 +29,7 @@ def parquet_rows(stream: IO[bytes], cells: ListCells, limits: Limits) -> Iterato
         raise TooLargeError("The Parquet file has far too many columns or row groups.")
     try:
         yield from _rows(content, cells, limits)
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
         raise SubmissionError(
             "The Parquet file is damaged, cut off or unusually encoded. Write it again."
         ) from error
@@ -45,8 +46,12 @@ def _rows(content: bytes, cells: ListCells, limits: Limits) -> Iterator[Rows]:
     for place in used:
         _refuse_other_types(schema.field(place))
     _bound_pages(content, footer, used, limits)
-    # Text stays a dictionary until its unpacked size is known.
-    file = pq.ParquetFile(pa.BufferReader(content), metadata=footer, read_dictionary=used)
+    # Text is read as a dictionary, so that its size is known before it is expanded. PyArrow
+    # cannot do that with the delta encodings, so those are measured from their pages.
+    delta = [place for place in used if _has_delta_text(footer, place)]
+    _bound_size(sum(_repeated_bytes(content, footer, place) for place in delta), limits)
+    others = [place for place in used if place not in delta]
+    file = pq.ParquetFile(pa.BufferReader(content), metadata=footer, read_dictionary=others)
     size, first_row = 0, 1
     names = [schema.names[place] for place in used]
     for group in range(footer.num_row_groups):
@@ -73,16 +78,36 @@ def _refuse_other_types(column: pa.Field) -> None:
         )
 
 
+def _chunks(footer: pq.FileMetaData, column: int) -> list[pq.ColumnChunkMetaData]:
+    return [footer.row_group(group).column(column) for group in range(footer.num_row_groups)]
+
+
+def _pages(content: bytes, chunk: pq.ColumnChunkMetaData) -> Iterator[Page]:
+    start = min(chunk.data_page_offset, chunk.dictionary_page_offset or len(content))
+    return read_pages(memoryview(content)[start : start + chunk.total_compressed_size])
+
+
+def _has_delta_text(footer: pq.FileMetaData, column: int) -> bool:
+    return any(_DELTA_TEXT.intersection(chunk.encodings) for chunk in _chunks(footer, column))
+
+
+def _repeated_bytes(content: bytes, footer: pq.FileMetaData, column: int) -> int:
+    schema = footer.schema.column(column)
+    level_runs = (schema.max_repetition_level > 0) + (schema.max_definition_level > 0)
+    return sum(
+        repeated_text_bytes(_pages(content, chunk), chunk.compression, level_runs)
+        for chunk in _chunks(footer, column)
+    )
+
+
 def _bound_pages(content: bytes, footer: pq.FileMetaData, used: list[int], limits: Limits) -> None:
     size, values = 0, Counter[int]()
     for group in range(footer.num_row_groups):
         for place in used:
-            part = footer.row_group(group).column(place)
-            start = min(part.data_page_offset, part.dictionary_page_offset or len(content))
-            for page in pages(memoryview(content)[start : start + part.total_compressed_size]):
+            for page in _pages(content, footer.row_group(group).column(place)):
                 # A page counts for at least so much, which also bounds their number.
-                size += max(page.bytes, _SMALLEST_PAGE)
-                values[place] += page.values
+                size += max(page.uncompressed_size, _SMALLEST_PAGE)
+                values[place] += page.value_count
                 _bound_size(size, limits)
                 # A value may stand both in a dictionary and in the data.
                 if values[place] > 2 * limits.items:
