@@ -8,6 +8,7 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
 
@@ -15,6 +16,7 @@ import httpx
 
 from kion_cli.board_table import printable
 from kion_cli.login_file import Login
+from kion_cli.proxies import proxy_for, transport_through
 from kion_kit.errors import KionError
 from kion_kit.files import cache_folder, refuse_existing, staged
 from kion_kit.progress import progress
@@ -27,6 +29,19 @@ PAUSES = (1, 3, 9)
 _PASSING_FAULTS = (502, 503, 504)
 _PAGE = re.compile(r"(.+//.+)/(join|signin|account|data|submissions|leaderboard)")
 _TIMEOUT = httpx.Timeout(600, connect=15)
+_WRONG_ADDRESS = (
+    "There is no contest at this address. Check its path, and run `kion login` with the address "
+    "of the contest's front page."
+)
+_REMEDIES = {
+    404: _WRONG_ADDRESS,
+    405: _WRONG_ADDRESS,
+    407: "Your proxy needs a password. Give it as http://NAME:PASSWORD@HOST:PORT in HTTP_PROXY.",
+    413: (
+        "A proxy in front of the contest refused the upload as too large, so no attempt was used. "
+        "Ask the organiser to raise the proxy's limit (client_max_body_size in nginx)."
+    ),
+}
 
 
 class _PassingFault(KionError):
@@ -42,11 +57,16 @@ class Client:
             raise KionError(f"Give the server's address with http:// or https://, not {server!r}.")
         headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
         try:
-            self._http = httpx.Client(
-                base_url=f"{self.server}/api/", headers=headers, timeout=_TIMEOUT
-            )
+            api = httpx.URL(f"{self.server}/api/")
         except httpx.InvalidURL as error:
             raise KionError(f"{server!r} is not a server's address: {error}.") from error
+        self._proxy = proxy_for(api)
+        self._http = httpx.Client(
+            base_url=api,
+            headers=headers,
+            timeout=_TIMEOUT,
+            transport=transport_through(self._proxy),
+        )
 
     @classmethod
     def saved(cls, server: str | None = None) -> Self:
@@ -141,8 +161,10 @@ class Client:
                 elif isinstance(error, KionError):
                     raise
                 else:
+                    route = " through your proxy" if self._proxy else ""
+                    cause = str(error) or type(error).__name__
                     raise KionError(
-                        f"No answer from {self.server}: {error or type(error).__name__}. "
+                        f"No answer from {self.server}{route}: {cause}. "
                         "Check the address; trying again is safe."
                     ) from error
 
@@ -150,22 +172,25 @@ class Client:
         if response.is_success:
             return response
         response.read()
-        try:
-            detail = str(response.json()["detail"])
-        except (ValueError, KeyError, TypeError):
-            detail = f"{self.server} answered {response.status_code} {response.reason_phrase}."
-            if response.has_redirect_location:
-                detail += f" It has moved to {response.headers['location']}."
         refusal = _PassingFault if response.status_code in _PASSING_FAULTS else KionError
-        raise refusal("\n".join(map(printable, detail.splitlines())))
+        raise refusal("\n".join(map(printable, self._explain(response).splitlines())))
+
+    def _explain(self, response: httpx.Response) -> str:
+        """The contest's own message or, where something else answered, a cause and a remedy."""
+        with suppress(ValueError, KeyError, TypeError):
+            # A bare "Not Found" comes from the web framework, and explains nothing.
+            if (detail := str(response.json()["detail"])) != response.reason_phrase:
+                return detail
+        answer = f"{self.server} answered {response.status_code} {response.reason_phrase}."
+        if response.has_redirect_location:
+            return f"{answer} It has moved to {response.headers['location']}."
+        return f"{answer} {_REMEDIES.get(response.status_code, '')}".rstrip()
 
     def _parsed(self, response: httpx.Response) -> Any:
         try:
             return response.json()
         except ValueError as error:
-            raise KionError(
-                f"{self.server} is not a kion-kit server. Check the address."
-            ) from error
+            raise KionError(f"{self.server} is not a kion-kit server. {_WRONG_ADDRESS}") from error
 
 
 def front_page(url: str) -> str:
