@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import unicodedata
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,7 +18,7 @@ from kion_kit.unpack import is_metadata, refusing_damage, zip_members
 from kion_scorer.evaluation import Evaluator, Groups
 from kion_scorer.packing import open_member
 from kion_scorer.rows import Limits
-from kion_scorer.significance import interval, paired
+from kion_scorer.significance import paired
 
 TABLES = (".csv", ".tsv", ".gz", ".zip", ".parquet", ".pq")
 
@@ -62,6 +63,8 @@ class Result:
     scores: dict[str, Groups] = field(default_factory=dict)
     notices: Sequence[str] = ()
     fingerprint: str = ""
+    low: float | None = None
+    high: float | None = None
     # Most users score zero, so only the others are held until every file is scored.
     scoring_users: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int32))
     their_values: np.ndarray = field(default_factory=lambda: np.empty(0))
@@ -73,39 +76,61 @@ class Result:
 
 
 @contextmanager
-def find_entries(paths: Sequence[Path]) -> Iterator[tuple[list[Entry], list[str]]]:
-    """The submissions in these paths, and the names of the files in them that are not tables."""
+def find_entries(
+    paths: Sequence[Path], zip_encoding: str | None = None
+) -> Iterator[tuple[list[Entry], list[str]]]:
+    """The submissions in these paths, and notices about skipped files and unreadable names."""
     entries: list[Entry] = []
-    skipped: list[str] = []
+    notices: list[str] = []
     with ExitStack() as archives:
         for path in dict.fromkeys(paths):
-            inside = _inside(path, archives)
+            inside = _in_folder(path) if path.is_dir() else []
+            if path.is_file() and path.suffix.lower() == ".zip":
+                inside = _in_zip(path, zip_encoding, archives, notices)
             tables = [each for each in inside if PurePosixPath(each.name.lower()).suffix in TABLES]
             if path.is_dir() and not tables:
                 raise KionError(f"{path} holds no file that ends in {', '.join(TABLES)}.")
             entries += tables or [Entry(_readable(path), path)]
             if tables:
                 names = {each.name for each in tables}
-                skipped += [each.name for each in inside if each.name not in names]
-        yield entries, skipped
+                skipped = (each.name for each in inside if each.name not in names)
+                notices += [f"Skipped {name}: not a table." for name in skipped]
+        yield entries, notices
 
 
-def _inside(path: Path, archives: ExitStack) -> list[Entry]:
-    if path.is_dir():
-        files = (file for file in sorted(path.rglob("*")) if file.is_file())
-        kept = (file for file in files if not is_metadata(str(file.relative_to(path))))
-        return [Entry(_readable(file), file) for file in kept]
-    if not path.is_file() or path.suffix.lower() != ".zip":
-        return []
+def _in_folder(folder: Path) -> list[Entry]:
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file())
+    kept = (file for file in files if not is_metadata(str(file.relative_to(folder))))
+    return [Entry(_readable(file), file) for file in kept]
+
+
+def _in_zip(
+    path: Path, encoding: str | None, archives: ExitStack, notices: list[str]
+) -> list[Entry]:
+    """The files of a zip of many. Any other zip is one submission, and gives an empty list."""
+    notice = None
     try:
         with refusing_damage():
-            archive = archives.enter_context(zipfile.ZipFile(path))
-            members = sorted(zip_members(archive), key=lambda member: member.filename)
+            try:
+                # macOS writes UTF-8 names, and does not set the flag that says so.
+                archive = zipfile.ZipFile(path, metadata_encoding=encoding or "utf-8")
+            except UnicodeError:
+                archive = zipfile.ZipFile(path)
+                notice = (
+                    f"The file names in {_readable(path)} are not {encoding or 'UTF-8'}, so they "
+                    "may look wrong. Give their encoding, such as --zip-encoding cp866 for a zip "
+                    "from Russian Windows."
+                )
+            members = zip_members(archives.enter_context(archive))
     except (KionError, OSError):
-        # As a single submission it gets its own row, with the reason.
         return []
-    entries = [Entry(f"{_readable(path)}/{each.filename}", (archive, each)) for each in members]
-    return entries if len(entries) > 1 else []
+    if len(members) < 2:
+        return []
+    notices += [notice] if notice else []
+    # macOS stores a letter such as й as two characters, which no class list would match.
+    names = (unicodedata.normalize("NFC", f"{_readable(path)}/{m.filename}") for m in members)
+    entries = [Entry(name, (archive, each)) for name, each in zip(names, members, strict=True)]
+    return sorted(entries, key=lambda entry: entry.name)
 
 
 def _readable(path: Path) -> str:
@@ -120,13 +145,16 @@ def score_entry(evaluator: Evaluator, entry: Entry, board: str, lenient: bool = 
         return Result(entry.name, error=str(error))
     except OSError as error:
         return Result(entry.name, error=f"Cannot read it: {error.strerror or error}.")
-    values = evaluator.lead_values(submission, board)
+    estimate = evaluator.estimate(submission, board)
+    values = estimate.per_user
     scoring = np.flatnonzero(values).astype(np.int32)
     return Result(
         entry.name,
         scores=evaluator.score(submission),
         notices=submission.notices,
         fingerprint=submission.fingerprint,
+        low=estimate.low,
+        high=estimate.high,
         scoring_users=scoring,
         their_values=values[scoring],
     )
@@ -147,21 +175,16 @@ def ranking(evaluator: Evaluator, results: Sequence[Result], board: str) -> pl.D
         twins.setdefault(result.fingerprint, []).append(result.name)
     rows: list[dict[str, object]] = []
     for place, result in enumerate(scored, start=1):
-        values = result.lead_values(users)
-        (low, high), gap = interval(values), paired(values, best)
         rows.append(
             {
                 "rank": ranks.setdefault(lead(result), place),
                 "file": result.name,
                 "score": lead(result),
-                "low": low,
-                "high": high,
+                "low": result.low,
+                "high": result.high,
                 "hot": result.scores[board]["hot"][metric],
                 "cold": result.scores[board]["cold"][metric],
-                "difference": gap.mean,
-                "difference_low": gap.low,
-                "difference_high": gap.high,
-                "p_value": gap.p_value,
+                **_difference(result.lead_values(users), best),
                 "same_as": next((n for n in twins[result.fingerprint] if n != result.name), None),
                 "notices": " ".join(result.notices) or None,
                 **_flat(result.scores),
@@ -170,6 +193,19 @@ def ranking(evaluator: Evaluator, results: Sequence[Result], board: str) -> pl.D
     rows += [{"file": each.name, "error": each.error} for each in results if each.error is not None]
     metrics = dict.fromkeys(_flat(scored[0].scores) if scored else (), pl.Float64)
     return pl.DataFrame(rows, schema=_COLUMNS | metrics)
+
+
+def _difference(values: np.ndarray, best: np.ndarray) -> dict[str, float]:
+    """The paired difference from the best file. One user is too few for an interval or a test."""
+    test = paired(values, best)
+    if len(values) < 2:
+        return {"difference": test.mean}
+    return {
+        "difference": test.mean,
+        "difference_low": max(-1.0, test.low),
+        "difference_high": min(1.0, test.high),
+        "p_value": test.p_value,
+    }
 
 
 def _flat(scores: dict[str, Groups]) -> dict[str, float | None]:

@@ -64,10 +64,13 @@ class Checker:
         """The size of the largest file that is read, packed or unpacked."""
         return self.reader.limits.file_bytes
 
-    def check(self, source: Source, lenient: bool = False, *, k: int | None = None) -> Submission:
+    def check(
+        self, source: Source, lenient: bool = False, *, k: int | None = None, stored: bool = False
+    ) -> Submission:
         """Accept or raise SubmissionError. `k` allows another list length than the manifest's.
 
         When `lenient`, a missing user gets an empty list and a repeated item wastes its place.
+        A `stored` file was accepted earlier, so it is read even if it has no known item.
         """
         k = k or self.manifest.k
         reader = self.reader if k == self.manifest.k else Reader(self.users, self.items, k)
@@ -79,7 +82,10 @@ class Checker:
         is_listed[lists.users] = True
         missing = np.flatnonzero(~is_listed[: len(self.users)])
         problems = self._problems(lists, k, listed=int(is_listed.sum()))
-        notices: list[str] = []
+        notices = [lists.rows.notice] if lists.rows.notice else []
+        uses = lists.item_uses()
+        if not stored and not uses[: len(self.items)].any():
+            problems.append(self._no_known_item(lists.unknown_items))
         if len(repeats):
             first = later_repeats(matrix[repeats[:10]])
             where = first_few(
@@ -100,12 +106,23 @@ class Checker:
         if lists.rows.stopped:
             problems.append(f"Reading stopped at {lists.rows.unit} {lists.rows.lines[-1]:,}.")
         if problems:
-            raise SubmissionError("\n".join(problems))
+            guess = [lists.rows.notice] if lists.rows.notice else []
+            raise SubmissionError("\n".join(problems + guess))
         if len(repeats):
             matrix = np.where(later_repeats(matrix), EMPTY, matrix)
         if tied:
             notices.append(f"{counted(tied, 'list')} with equal ranks, ordered by item id.")
-        return self._accept(lists, matrix, notices)
+        return self._accept(lists, matrix, uses, notices)
+
+    def _no_known_item(self, unknown: pl.Series) -> str:
+        def examples(ids: pl.Series) -> str:
+            return first_few(np.arange(len(ids)), lambda row: shown(ids[row]))
+
+        found = f"it lists only {examples(unknown)}" if len(unknown) else "every list is empty"
+        return (
+            f"The submission has no known item: {found}. "
+            f"List item ids as items.csv has them, such as {examples(self.items.ids[:3])}."
+        )
 
     def _problems(self, lists: Lists, k: int, listed: int) -> list[str]:
         problems = []
@@ -133,14 +150,15 @@ class Checker:
         )
         return problems
 
-    def _accept(self, lists: Lists, matrix: NDArray[np.int32], notices: list[str]) -> Submission:
+    def _accept(
+        self, lists: Lists, matrix: NDArray[np.int32], uses: np.ndarray, notices: list[str]
+    ) -> Submission:
         k, known = matrix.shape[1], len(self.items)
         if len(short := np.flatnonzero(lists.lengths < k)):
             notices.append(
                 f"{counted(len(short), 'list')} with fewer than {counted(k, 'item')}: "
                 f"{first_few(short, lists.place)}. Filling them can only help."
             )
-        uses = lists.item_uses()
         if len(lists.unknown_items):
             most_used = np.argsort(-uses[known:], kind="stable")
             notices.append(

@@ -1,7 +1,7 @@
 """Score submissions against labels that the caller holds. Nothing here reads `hidden/`."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
@@ -17,6 +17,7 @@ from kion_kit.threads import in_parallel
 from kion_scorer.artists import ARTIST, ArtistPrecision
 from kion_scorer.board import Board
 from kion_scorer.checking import Checker, Submission
+from kion_scorer.intervals import Estimate
 from kion_scorer.metrics import Metrics
 from kion_scorer.reading import Source
 
@@ -64,8 +65,8 @@ class Evaluator:
             digest.update(name.encode() + board.digest())
         return digest.hexdigest()
 
-    def check(self, source: Source, lenient: bool = False) -> Submission:
-        return self.checker.check(source, lenient)
+    def check(self, source: Source, lenient: bool = False, *, stored: bool = False) -> Submission:
+        return self.checker.check(source, lenient, stored=stored)
 
     def score(self, predictions: Predictions, lenient: bool = False) -> dict[str, Groups]:
         """Every metric, by board and group: `score(...)["public"]["all"]["map@10"]`."""
@@ -114,6 +115,26 @@ class Evaluator:
         labels, metric = self._board(board), self.manifest.metric
         hits = labels.hits(labels.lists(self._checked(predictions)))
         return self._metrics[board].per_user(hits, only=metric)[metric]
+
+    def estimate(
+        self,
+        predictions: Predictions,
+        board: str = "public",
+        users: Iterable[int | str] | None = None,
+        metric: str | None = None,
+    ) -> Estimate:
+        """A metric, by default the leading one, with its 95% interval for any group of users.
+
+        `users` are ids, by default all. Those with no label on this board are left out.
+        """
+        labels = self._board(board)
+        hits = labels.hits(labels.lists(self._checked(predictions)))
+        group: np.ndarray | slice = slice(None)
+        if users is not None:
+            ids = users if isinstance(users, pl.Series) else pl.Series(list(users), strict=False)
+            group = np.isin(labels.targets, self.checker.users.index.codes(ids))
+        name = (metric or self.manifest.metric).removesuffix(f"@{self.manifest.k}")
+        return self._metrics[board].estimate(hits, name, group)
 
     def by_depth(
         self, source: Source, board: str = "public", depths: Sequence[int] = DEPTHS

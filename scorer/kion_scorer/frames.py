@@ -1,6 +1,7 @@
 """Rows from a Polars or pandas frame."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,8 @@ def frame_rows(
     layout = find_layout(frame.columns)
     for start, end in pairwise(_cuts(frame.to_series(layout.items[0]), limits)):
         columns = {place: frame.to_series(place)[start:end] for place in layout.used}
-        yield table_rows(columns, layout, np.arange(start, end) + first_row, cells, unit="row")
+        rows = table_rows(columns, layout, np.arange(start, end) + first_row, cells, unit="row")
+        yield replace(rows, notice=layout.notice)
 
 
 def _cuts(items: pl.Series, limits: Limits) -> list[int]:

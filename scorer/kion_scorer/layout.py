@@ -33,6 +33,8 @@ class Layout:
     ranked: bool = False
     plain: bool = False
     """Whether the columns are the user and the lists, after nothing but pandas' index."""
+    notice: str | None = None
+    """Says which column was read as the user, where its name did not tell."""
 
     @property
     def wide(self) -> bool:
@@ -54,13 +56,21 @@ def find_layout(header: Sequence[str]) -> Layout:
         places = (keys.index(name) for name in names if name in keys)
         return next((place for place in places if place not in taken), None)
 
-    user = first(_USER)
+    user, notice = first(_USER), None
+    if user is None:
+        # The log's own name for its users is not in the release, so the position decides.
+        user = next((place for place, key in enumerate(keys) if _may_name_users(key)), None)
+        if user is not None:
+            notice = f"The column {shown(header[user])} was read as user_id."
     if user is None or len(keys) > MAX_COLUMNS:
         raise unknown_columns(header)
     others = [place for place, key in enumerate(keys) if place != user and not _is_index(key)]
     item = first(_ITEM)
+    unnamed = [place for place in others if keys[place] not in (*_RANK, *_SCORE)]
+    if item is None and len(unnamed) == 1 and not _PER_RANK.fullmatch(keys[unnamed[0]]):
+        item = unnamed[0]
     if item is None and len(others) > 1:
-        return Layout(len(keys), user, _rank_columns(header, others))
+        return Layout(len(keys), user, _rank_columns(header, others), notice=notice)
     if not others:
         raise unknown_columns(header)
     item = others[0] if item is None else item
@@ -75,7 +85,11 @@ def find_layout(header: Sequence[str]) -> Layout:
     rank, score = first(_RANK), first(_SCORE, item)
     plain = others == [item] and item == user + 1 and all(map(_is_index, keys[:user]))
     order = score if rank is None else rank
-    return Layout(len(keys), user, (item,), order, ranked=rank is not None, plain=plain)
+    return Layout(len(keys), user, (item,), order, rank is not None, plain, notice)
+
+
+def _may_name_users(key: str) -> bool:
+    return not (key in HEADER_NAMES or _is_index(key) or key[-1].isdigit())
 
 
 def _is_index(key: str) -> bool:

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from kion_kit.errors import KionError
 from kion_scorer.board import Board, Hits
+from kion_scorer.intervals import Estimate, estimate_mean
 from kion_scorer.matrix import run_starts
 
 POOLED = ("pooled_recall", "pair_mrr")
@@ -73,6 +75,16 @@ class Metrics:
             }
             for group, (own, users, labels) in groups.items()
         }
+
+    def estimate(self, hits: Hits, metric: str, users: np.ndarray | slice) -> Estimate:
+        """One metric for some of the board's users."""
+        terms = self.terms(hits)
+        if metric not in terms:
+            raise KionError(
+                f"There is no interval for {metric!r}. Choose from: {', '.join(terms)}."
+            )
+        totals = np.bincount(hits.users, terms[metric], len(self._board))[users]
+        return estimate_mean(totals, self._board.relevant[users] if metric in POOLED else None)
 
     def per_user(self, hits: Hits, only: str | None = None) -> dict[str, np.ndarray]:
         """Each user's values. A pooled metric's are scaled so that their mean is the board's."""

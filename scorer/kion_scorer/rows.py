@@ -30,6 +30,8 @@ class Rows:
     """Whether the text ended with nothing to show that its last row is whole."""
     stopped: bool = False
     """Whether reading stopped early, at more rows or items than a valid submission has."""
+    notice: str | None = None
+    """A guess about the columns, to show to the participant."""
 
 
 @dataclass(frozen=True)

@@ -54,20 +54,30 @@ class TextReader:
             if rows is None or _starts_with_a_gap(block, separator, rows):
                 rows = self._table_rows(block, separator, layout)
             ids += len(rows.users) + len(rows.items)
+            rows = replace(rows, notice=layout.notice)
             yield self._ended(rows, block, text, has_lists=rows.order is None and not layout.wide)
 
     def _find_table(self, head: bytes) -> tuple[str, Layout, int]:
         """The separator, the layout and the number of lines above the first row."""
         found = table_start.find_layout(_decoded(head), HEADER_NAMES, ",;\t|")
         row = found.first_row
-        if is_header(row):
+        if is_header(row) or not self._is_data(row):
             return found.separator, find_layout(row), found.skip_lines + 1
         # With no header, only a user and one list can be told apart from a long table.
-        if len(row) == 2 or (len(row) > 2 and row[1].startswith("[")):
-            is_data = not len(self._users.code(pl.Series(row[:1]))[1]) or row[1].startswith("[")
-            if is_data:
-                return found.separator, _LISTS, found.skip_lines
+        if len(row) == 2 or row[1].startswith("["):
+            return found.separator, _LISTS, found.skip_lines
         raise unknown_columns(row)
+
+    def _is_data(self, row: list[str]) -> bool:
+        """Whether a row starts with a target user or goes on with a list or a known item."""
+        if len(row) < 2:
+            return False
+        users, items = pl.Series(row[:1]), self._cells.split(pl.Series(row[1:2]))[0]
+        return bool(
+            row[1].startswith("[")
+            or self._users.index.has(users).any()
+            or (len(row) == 2 and (row[0][:1].isdigit() or self._items.index.has(items).any()))
+        )
 
     def _spotify_rows(self, text: Text, first_line: int) -> Iterator[Rows]:
         """The challenge's format: `team_info, …`, `# comments`, and rows of `pid, uri, uri, …`."""

@@ -70,7 +70,9 @@ def parquet(columns, **options):
         (LONG + "3,10,0,5\n", "Line 6 has more cells"),
         (LONG + "3,10,1\n1,10,0\n", "item twice: line 2 (user 1, item 10)"),
         ("user_id,a1,a2\n1,10,11\n2,10,11,12\n3,10\n", "Line 3 has more cells"),
-        ("who,what\n1,10\n", "Cannot tell the users and the items from the columns: who, what"),
+        ("a,b,c\n1,10,5\n", "Cannot tell the users and the items from the columns: a, b, c"),
+        ("what,who\n10,1\n11,2\n12,3\n", "The column what was read as user_id"),
+        ("u9,10 11\n1,10\n2,10\n3,10\n", "not a target: line 1 (user u9)"),
         ("1,10,1\n2,10,1\n3,10,1\n", "Cannot tell"),
         ("user_id,item_id\n", "no rows"),
         ("", "empty"),
@@ -162,6 +164,16 @@ def repeated_text(size, rows):
     return parquet({"user_id": np.ones(rows, "i1"), "item_id": items}, store_schema=False)
 
 
+def shared_prefixes(nested, **options):
+    """A few kilobytes that stand for 20 MB: each value repeats the one before it."""
+    items = ["x" * 100_000] * 200
+    columns = (
+        {"user_id": [1], "item_id": [items]} if nested else {"user_id": [1] * 200, "item_id": items}
+    )
+    encoding = {"item_id.list.element" if nested else "item_id": "DELTA_BYTE_ARRAY"}
+    return parquet(columns, use_dictionary=False, column_encoding=encoding, **options)
+
+
 BOMBS = {
     "one giant line": lambda: gzip.compress(b"1" * 30_000_000, 1),
     "a giant row": lambda: HEAD.encode() + b"3," + b"1 " * 1_000_000,
@@ -178,6 +190,8 @@ BOMBS = {
     ),
     "a parquet cell": lambda: parquet({"user_id": [1], "item_id": ["1 " * 1_000_000]}),
     "a parquet dictionary": lambda: repeated_text(500_000, 50_000),
+    "parquet prefixes": lambda: shared_prefixes(nested=False),
+    "parquet prefixes in one list": lambda: shared_prefixes(nested=True),
     "a parquet footer that lies": lambda: understated(
         parquet({"user_id": [1], "item_id": [" " * 30_000_000]}, write_statistics=False)
     ),
@@ -195,6 +209,27 @@ def test_a_parquet_page_is_measured_before_it_is_unpacked(check, monkeypatch):
     monkeypatch.delattr(pq, "ParquetFile")
     with pytest.raises(TooLargeError):
         check(content)
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("nested", [False, True])
+def test_shared_prefixes_are_measured_before_they_are_expanded(check, monkeypatch, nested, version):
+    content = shared_prefixes(nested, data_page_version=version)
+    monkeypatch.delattr(pq, "ParquetFile")
+    with pytest.raises(TooLargeError):
+        check(content)
+
+
+@pytest.mark.parametrize("lenient", [False, True])
+@pytest.mark.parametrize("cell", ["[]", "", "nan", "None", '"[nan, nan2]"', "0 1 2"])
+def test_a_file_with_no_known_item_is_refused(check, cell, lenient):
+    with pytest.raises(SubmissionError, match=r"no known item.*such as 10, 11, 12"):
+        check(f"user_id,item_id\n1,{cell}\n2,{cell}\n3,{cell}\n", lenient)
+
+
+def test_a_stored_file_with_no_known_item_is_still_read():
+    frame = lists_frame({1: [], 2: [], 3: []})
+    assert CHECKER.check(frame, stored=True).items.tolist() == [[-1] * 3] * 3
 
 
 def test_reading_stops_once_there_are_too_many_items_and_still_names_the_fault(check):

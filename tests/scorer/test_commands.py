@@ -1,7 +1,9 @@
 import json
 import subprocess
 import sys
+import unicodedata
 import zipfile
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -77,6 +79,53 @@ def test_a_course_zip_is_ranked_marked_and_exported(kion, contest):
     assert "b/submission.csv" in done.stdout.splitlines()[-1]
     assert "\x1b" not in done.stdout
     assert "Skipped course.zip/a/notes.txt" in done.stderr
+
+
+def zip_with_unflagged_names(names, encoding):
+    """Python flags every name that is not ASCII, so the bytes are swapped in afterwards."""
+    encoded = [name.encode(encoding) for name in names]
+    stand_ins = [chr(ord("Q") + number) * len(name) for number, name in enumerate(encoded)]
+    with zipfile.ZipFile("course.zip", "w") as archive:
+        for stand_in in stand_ins:
+            archive.write("first.csv", stand_in)
+    content = Path("course.zip").read_bytes()
+    for stand_in, name in zip(stand_ins, encoded, strict=True):
+        content = content.replace(stand_in.encode(), name)
+    Path("course.zip").write_bytes(content)
+
+
+def scored_names(done):
+    assert done.returncode == 0
+    return [json.loads(line)["file"][len("course.zip/") :] for line in done.stdout.splitlines()]
+
+
+def test_names_in_a_zip_from_macos_are_read_right(kion, contest):
+    names = ["José.csv", "Зайцев.csv"]
+    zip_with_unflagged_names([unicodedata.normalize("NFD", name) for name in names], "utf-8")
+    done = kion("score", contest, "course.zip", "--json")
+    assert scored_names(done) == names and "--zip-encoding" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"), [("cp866", ["Иванов.csv", "Петров.csv"]), ("gbk", ["李.csv", "王.csv"])]
+)
+def test_names_in_a_zip_from_windows_take_an_option(kion, contest, encoding, names):
+    zip_with_unflagged_names(names, encoding)
+    without = kion("score", contest, "course.zip", "--json")
+    assert len(scored_names(without)) == 2 and "--zip-encoding" in without.stderr
+    done = kion("score", contest, "course.zip", "--json", "--zip-encoding", encoding)
+    assert scored_names(done) == names and "--zip-encoding" not in done.stderr
+    assert kion("score", contest, "course.zip", "--zip-encoding", "russian").returncode == 2
+
+
+@pytest.mark.parametrize("users", [1, 2])
+def test_a_tiny_board_gets_no_impossible_interval(kion, contest, users):
+    labels = labels_frame({user: {1 + user: 1} for user in range(users)})
+    write_labels(contest, {"public": labels, "private": labels})
+    done = kion("score", contest, "first.csv", "second.csv", "--csv", "ranking.csv")
+    row = pl.read_csv("ranking.csv").select("low", "high", "difference_low", "difference_high")
+    assert row.row(1) == ((None,) * 4 if users == 1 else (0, 1, -1, 1))
+    assert (" to " in done.stdout) == (users == 2)
 
 
 def test_a_folder_is_ranked_on_the_chosen_board_leniently(kion, contest):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -34,6 +34,7 @@ def evaluator(labels, users, items, graded=False, **rules):
 def test_every_metric_agrees_with_its_naive_definition(seed, users, k, short, graded, denominator):
     items = 3 * k
     lists, labels = random_contest(seed, users, items, k, short, graded)
+    assume(any(item < items for each in lists.values() for item in each))
     scorer = evaluator(labels, users, items, graded, k=k, denominator=denominator)
     scores = scorer.score(lists_frame(lists))["public"]
     for group, places in {"all": (0, 1, 2), "hot": (0, 1), "cold": (2,)}.items():
@@ -101,8 +102,8 @@ def test_lenient_scoring_gives_repeats_and_missing_users_nothing():
 
 def test_an_item_outside_the_release_can_be_a_hit_but_only_by_its_whole_id():
     labels = {"public": labels_frame({0: {"0099": 1}, 1: {"0099": 1}, 2: {"a": 1}})}
-    scorer = Evaluator(roster(range(3), ["a", "b"], k=1), labels)
-    table = scorer.per_user(lists_frame({0: ["0099"], 1: ["009"], 2: ["A"]}))
+    scorer = Evaluator(roster(range(4), ["a", "b"], k=1), labels)
+    table = scorer.per_user(lists_frame({0: ["0099"], 1: ["009"], 2: ["A"], 3: ["b"]}))
     assert table["map@1"].to_list() == [1, 0, 0]
 
 

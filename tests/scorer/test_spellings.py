@@ -1,16 +1,20 @@
 import gzip
 import os
 import re
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.spellings import SPELLINGS
 from kion_kit.submission import write_submission
 from kion_kit.unpack import kind_of
 from kion_scorer import Checker, text
+from kion_scorer.parquet_pages import read_pages, repeated_text_bytes
 from tests.scorer.contest import lists_frame, random_contest, roster
 
 ID_STYLES = {
@@ -163,3 +167,68 @@ def test_equal_scores_go_by_item_id_whatever_the_row_order():
     checker = Checker(roster([1], [9, 20, 100], k=4))
     assert checker.check(rows).items.tolist() == [[0, 3, 1, 2]]
     assert checker.check(rows.reverse()).fingerprint == checker.check(rows).fingerprint
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "ncodpers,added_products\n3,10 20 30\n11,30 10 40\n",
+        'Зритель;Фильмы\r\n3;"[10, 20, 30]"\r\n11;"[30, 10, 40]"\r\n',
+        ",session_id,aids\n0,3,10 20 30\n1,11,30 10 40\n",
+        "item_id,visitorid\n10 20 30,3\n30 10 40,11\n",
+        "visitorid,item_1,item_2,item_3\n3,10,20,30\n11,30,10,40\n",
+        "msno,song,rank\n3,10,1\n3,20,2\n3,30,3\n11,30,1\n11,10,2\n11,40,3\n",
+    ],
+)
+def test_the_logs_own_column_names_are_read_and_the_guess_is_shown(content, tmp_path):
+    (tmp_path / "file").write_bytes(content.encode())
+    submission = CHECKER.check(tmp_path / "file")
+    assert submission.items.tolist() == EXPECTED
+    assert "was read as user_id" in submission.notices[0]
+
+
+def test_a_frame_may_have_the_logs_own_column_names():
+    frame = lists_frame(LISTS).rename({"user_id": "ncodpers", "item_id": "added"})
+    for each in (frame, frame.to_pandas(), frame.to_pandas().set_index("ncodpers")):
+        assert CHECKER.check(each).items.tolist() == EXPECTED
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("codec", ["none", "snappy", "gzip", "brotli", "lz4", "zstd"])
+@pytest.mark.parametrize(
+    ("text", "integers"),
+    [
+        ("DELTA_LENGTH_BYTE_ARRAY", "DELTA_BINARY_PACKED"),
+        ("DELTA_BYTE_ARRAY", "BYTE_STREAM_SPLIT"),
+    ],
+)
+def test_parquet_in_every_standard_encoding(text, integers, codec, version, tmp_path):
+    items = [f"item-{number**2}" for number in range(50)]
+    lists = lists_frame({user: items[user % 47 :][:3] for user in range(400)})
+    checker = Checker(roster(range(400), items, k=3))
+    long = lists.explode("item_id").with_columns(rank=pl.int_range(pl.len()))
+    for frame in (lists, long, lists.with_columns(pl.col("item_id").list.join(" "))):
+        item_column = "item_id.list.element" if frame is lists else "item_id"
+        pq.write_table(
+            frame.to_arrow(),
+            tmp_path / "file",
+            row_group_size=300,
+            compression=codec,
+            data_page_version=version,
+            use_dictionary=False,
+            column_encoding={"user_id": integers, item_column: text},
+        )
+        assert text in pq.read_metadata(tmp_path / "file").row_group(0).column(1).encodings
+        assert checker.check(tmp_path / "file").fingerprint == checker.check(lists).fingerprint
+
+
+@pytest.mark.parametrize("dictionary", [False, True])
+def test_the_repeated_text_of_a_parquet_column_is_measured(dictionary, tmp_path):
+    words = [f"{'a' * (number % 37)}{number % 11}" for number in range(1000)]
+    encoding = {} if dictionary else {"column_encoding": "DELTA_BYTE_ARRAY"}
+    pq.write_table(pa.table({"a": words}), tmp_path / "file", use_dictionary=dictionary, **encoding)
+    chunk = pq.read_metadata(tmp_path / "file").row_group(0).column(0)
+    content = memoryview((tmp_path / "file").read_bytes())[4 : 4 + chunk.total_compressed_size]
+    prefixes = sum(b.startswith(a[: n + 1]) for a, b in pairwise(words) for n in range(len(a)))
+    expected = 1000 * max(map(len, words)) if dictionary else prefixes
+    assert repeated_text_bytes(read_pages(content), chunk.compression, level_runs=1) == expected

@@ -1,5 +1,9 @@
 import gzip
 import json
+import os
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
@@ -7,6 +11,7 @@ import pytest
 from kion_cli import client
 from kion_cli.client import Client
 from kion_cli.login_file import Login
+from kion_cli.proxies import proxy_for
 from kion_kit.errors import KionError
 from kion_server import serving
 from tests.server.helpers import ITEMS, PASSWORD
@@ -105,3 +110,81 @@ def test_a_server_that_never_answers_is_named(monkeypatch):
         pytest.raises(KionError, match="No answer from http"),
     ):
         api.contest()
+
+
+@pytest.fixture
+def proxy(monkeypatch):
+    """A mock on loopback that records each request, forwards none, and answers with `status`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            self.rfile.read(int(self.headers.get("content-length", 0)))
+            server.seen.append(self.path)
+            self.send_error(server.status)
+
+        do_GET = do_POST = answer
+
+        def log_message(self, *_):
+            pass
+
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.seen, server.status, server.address = [], 413, f"127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("variable", "scheme"), [("HTTP_PROXY", "http"), ("all_proxy", "http"), ("ALL_PROXY", "socks5")]
+)
+def test_a_server_on_this_computer_is_reached_directly(site, proxy, monkeypatch, variable, scheme):
+    token = site.team("red").token
+    monkeypatch.setenv(variable, f"{scheme}://{proxy.address}")
+    for address in (site.address, site.address.replace("127.0.0.1", "localhost")):
+        with Client(address, token) as api:
+            assert api.team()["name"] == "red"
+    assert proxy.seen == []
+
+
+def test_which_addresses_take_the_proxy(proxy, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", proxy.address)
+    monkeypatch.setenv("NO_PROXY", "campus.invalid,fd00::/8")
+    for host in ("127.0.0.2", "[::1]:8000", "0.0.0.0", "a.localhost", "ml.campus.invalid:8000"):
+        assert proxy_for(httpx.URL(f"http://{host}")) is None
+    for host in ("contest.invalid", "localhost.invalid"):
+        assert proxy_for(httpx.URL(f"http://{host}")) == f"http://{proxy.address}"
+
+
+def test_a_remote_server_takes_the_proxy_whose_413_gets_a_remedy(proxy, monkeypatch, tmp_path):
+    monkeypatch.setenv("HTTP_PROXY", f"http://{proxy.address}")
+    monkeypatch.setenv("ALL_PROXY", f"socks5://{proxy.address}")
+    (path := tmp_path / "mine.csv").write_text("user_id,item_id\n")
+    with Client("http://contest.invalid") as api, pytest.raises(KionError, match="proxy's limit"):
+        api.submit(path)
+    assert proxy.seen == ["http://contest.invalid/api/submissions"]
+
+
+@pytest.mark.parametrize(("scheme", "remedy"), [("socks5", "httpx[socks]"), ("socks", "socks5://")])
+def test_an_unusable_proxy_gets_a_remedy(proxy, kion, monkeypatch, scheme, remedy):
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    monkeypatch.setenv("ALL_PROXY", f"{scheme}://me:secret@{proxy.address}")
+    done = kion("leaderboard", "--server", "http://contest.invalid")
+    assert done.returncode == 1 and remedy in done.stderr and "secret" not in done.stderr
+
+
+@pytest.mark.parametrize("path", ["/api", "/api/contest", "/wrong", "/static"])
+def test_a_wrong_path_gets_a_cause_and_a_remedy(site, kion, monkeypatch, path):
+    monkeypatch.setattr("typer.prompt", lambda *_, **__: PASSWORD)
+    for command in (["leaderboard", "--server"], ["login", "--name", "member"]):
+        assert "no contest at this address" in kion(*command, site.address + path).stderr
+
+
+def test_a_file_with_no_known_item_costs_no_attempt(site, tmp_path):
+    team, rows = site.team("red"), site.file().decode().splitlines()[1:]
+    empty = "".join(f"{row.partition(',')[0]},[]\n" for row in rows)
+    (path := tmp_path / "mine.csv").write_text(f"user_id,item_id\n{empty}")
+    with Client(site.address, team.token) as api, pytest.raises(KionError, match="no known item"):
+        api.submit(path)
+    assert team.left() == 5

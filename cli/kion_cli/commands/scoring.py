@@ -20,6 +20,14 @@ Lenient = Annotated[
 ]
 
 
+def _known_encoding(name: str | None) -> str | None:
+    try:
+        "a".encode(name or "utf-8")
+    except (LookupError, UnicodeError) as error:
+        raise typer.BadParameter("not a known encoding; try cp866, cp850 or gbk") from error
+    return name
+
+
 def check(
     file: Annotated[Path, typer.Argument(help="The submission.", show_default=False)],
     release: Annotated[
@@ -55,6 +63,13 @@ def score(
     csv: Annotated[
         Path | None, typer.Option(help="Also write the ranking, with every metric, to this file.")
     ] = None,
+    zip_encoding: Annotated[
+        str | None,
+        typer.Option(
+            help="The encoding of the file names in a zip of many, such as cp866. Default: UTF-8.",
+            callback=_known_encoding,
+        ),
+    ] = None,
 ) -> None:
     """Score submissions against the hidden labels and rank them."""
     from kion_kit.progress import progress
@@ -66,12 +81,15 @@ def score(
         raise typer.BadParameter("this would replace one of the files to score", param_hint="--csv")
     scorer = Scorer.load(competition)
     results = []
-    with find_entries(files) as (entries, skipped), progress("Scoring", len(entries)) as advance:
+    with (
+        find_entries(files, zip_encoding) as (entries, notices),
+        progress("Scoring", len(entries)) as advance,
+    ):
         for entry in entries:
             results.append(score_entry(scorer, entry, board, lenient))
             advance(1)
-    for name in skipped:
-        typer.echo(f"Skipped {_plain(name)}: not a table.", err=True)
+    for notice in notices:
+        typer.echo(_plain(notice), err=True)
     for result in results:
         for notice in result.notices:
             typer.echo(f"Notice for {_plain(result.name)}: {notice}", err=True)
@@ -100,17 +118,21 @@ def _print_ranking(rows: list[dict[str, Any]], metric: str) -> None:
             reason = row["error"].replace("\n", " ")
             table.append(["", _plain(row["file"]), f"refused: {reason}"])
             continue
-        reach = row["difference_high"] - row["difference"]
+        interval, difference, p_value = "-", f"{row['difference']:+.5f}", "-"
+        if row["low"] is not None:
+            interval = f"{row['low']:.5f} to {row['high']:.5f}"
+            difference += f" ({row['difference_low']:+.5f} to {row['difference_high']:+.5f})"
+            p_value = "<0.001" if row["p_value"] < 0.001 else f"{row['p_value']:.3f}"
         table.append(
             [
                 str(row["rank"]),
                 _plain(row["file"]),
                 _figure(row["score"]),
-                f"{row['low']:.5f} to {row['high']:.5f}",
+                interval,
                 _figure(row["hot"]),
                 _figure(row["cold"]),
-                f"{row['difference']:+.5f} ± {reach:.5f}" if place else "",
-                ("<0.001" if row["p_value"] < 0.001 else f"{row['p_value']:.3f}") if place else "",
+                difference if place else "",
+                p_value if place else "",
                 f"identical to {_plain(row['same_as'])}" if row["same_as"] else "",
             ]
         )
