@@ -136,9 +136,9 @@ class _Cursor:
             min_delta = self._zigzag() % 2**32
             for width in self.take(miniblocks):
                 if done < count:
-                    bits = np.unpackbits(self.take(size * width // 8), bitorder="little")
-                    packed = bits.reshape(size, width) @ 2 ** np.arange(width)
-                    deltas[done : done + size] = min_delta + packed
+                    packed = np.frombuffer(self.take(size * width // 8), dtype=np.uint8)
+                    bits = np.unpackbits(packed, bitorder="little").reshape(size, width)
+                    deltas[done : done + size] = min_delta + bits @ 2 ** np.arange(width)
                     done += size
         # The format lets these 32-bit sums wrap around.
         return deltas[:count].cumsum().astype(np.uint32)
