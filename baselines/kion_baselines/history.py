@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from kion_baselines.arrays import Codes, Floats, Offsets, Pairs, offsets
-from kion_baselines.attributes import Attributes
-from kion_baselines.trends import find_trends
+from kion_baselines.data.arrays import Codes, Floats, Offsets, Pairs, offsets
+from kion_baselines.data.attributes import Attributes
+from kion_baselines.popularity.forecast import find_trends
 from kion_kit.cutting import counts_as_hit
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import ConfigDict, Field, ValidationError
 
-from kion_baselines.arrays import Codes
+from kion_baselines.data.arrays import Codes
 from kion_baselines.history import History
-from kion_baselines.scores import DenseScores, Scores
+from kion_baselines.ranking.scores import DenseScores, Scores
 from kion_kit.errors import KionError
 from kion_kit.manifest import Settings, describe
 

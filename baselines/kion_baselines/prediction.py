@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kion_baselines.arrays import NO_ITEM, Codes
+from kion_baselines.data.arrays import NO_ITEM, Codes
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.registry import create
-from kion_baselines.stages import stage
-from kion_baselines.workers import spread
+from kion_baselines.models.registry import create
+from kion_baselines.runtime.timing import stage
+from kion_baselines.runtime.workers import spread
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER
 from kion_kit.release import Release

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from kion_baselines.comparison import Backtest
+from kion_baselines.evaluation.comparison import Backtest
 from kion_cli.board_table import print_table
 
 

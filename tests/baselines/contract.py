@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from kion_baselines import History, create, recommend
-from kion_baselines.arrays import Pairs
+from kion_baselines.data.arrays import Pairs
 from kion_baselines.prediction import predict
 from kion_kit.manifest import Columns, HoldoutRule, Manifest
 from tests.baselines.planted import planted_holdout, planted_log

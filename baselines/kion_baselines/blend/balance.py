@@ -6,8 +6,8 @@ which hit comes next. The forecast has learnt that from many more cut-offs.
 
 import numpy as np
 
-from kion_baselines.arrays import Floats, Pairs
-from kion_baselines.softmax import log_softmax
+from kion_baselines.data.arrays import Floats, Pairs
+from kion_baselines.popularity.softmax import log_softmax
 
 _SMOOTHING = 3  # In users' choices: an item that few would choose is left as it is.
 

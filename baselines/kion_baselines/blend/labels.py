@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from kion_baselines.arrays import Codes, Floats, Pairs
 from kion_baselines.blend.recipe import Recipe
 from kion_baselines.blend.sources import Candidates, FirstStage
 from kion_baselines.blend.stage import Stage
+from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.prediction import blocks
-from kion_baselines.stages import stage
+from kion_baselines.runtime.timing import stage
 from kion_baselines.validation import labelled_users, past_holdout
 from kion_kit.cutting import Holdout
 from kion_kit.ids import ITEM, UNKNOWN, USER

@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from kion_baselines import cache
-from kion_baselines.arrays import Codes, Pairs
 from kion_baselines.blend.labels import LabelWindows
 from kion_baselines.blend.recipe import Recipe
 from kion_baselines.blend.second_stage import SecondStage
 from kion_baselines.blend.sources import FirstStage, Source
 from kion_baselines.blend.stage import Block, Stage
 from kion_baselines.blend.training import collect_examples
+from kion_baselines.data.arrays import Codes, Pairs
 from kion_baselines.history import History
 from kion_baselines.model import Model
+from kion_baselines.models.registry import create
 from kion_baselines.prediction import as_frame
-from kion_baselines.registry import create
-from kion_baselines.scores import MeanScores, Scores
+from kion_baselines.ranking.scores import MeanScores, Scores
+from kion_baselines.runtime import cache
 from kion_baselines.validation import Validation
 from kion_kit.errors import KionError
 

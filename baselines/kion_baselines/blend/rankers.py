@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from kion_baselines.arrays import Floats, Mask, Pairs
 from kion_baselines.blend.recipe import RankerConfig
-from kion_baselines.libraries import import_compiled
-from kion_baselines.workers import cores, in_threads
+from kion_baselines.data.arrays import Floats, Mask, Pairs
+from kion_baselines.runtime.libraries import import_compiled
+from kion_baselines.runtime.workers import cores, in_threads
 from kion_kit.errors import KionError
 
 

@@ -6,9 +6,9 @@ start from its scores do not have to learn popularity afresh from a handful of w
 
 import numpy as np
 
-from kion_baselines.arrays import Floats, Mask, Pairs
 from kion_baselines.blend.rankers import Examples
-from kion_baselines.softmax import fit_softmax, log_softmax
+from kion_baselines.data.arrays import Floats, Mask, Pairs
+from kion_baselines.popularity.softmax import fit_softmax, log_softmax
 
 _PENALTY = 100.0
 _ITEM_PENALTY = 1000.0

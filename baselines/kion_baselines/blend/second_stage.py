@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from kion_baselines.arrays import Floats, Mask
 from kion_baselines.blend.balance import balancing_offsets
 from kion_baselines.blend.rankers import Examples, create_ranker, fit_side_by_side
 from kion_baselines.blend.recipe import Recipe
 from kion_baselines.blend.screen import Screen
 from kion_baselines.blend.stage import Block
-from kion_baselines.scores import Scores, SparseScores
-from kion_baselines.stages import stage
+from kion_baselines.data.arrays import Floats, Mask
+from kion_baselines.ranking.scores import Scores, SparseScores
+from kion_baselines.runtime.timing import stage
 
 # Standardised scores are far smaller, so adding this puts a candidate above all that lack it.
 _TIER = 64.0

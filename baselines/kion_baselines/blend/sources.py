@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from kion_baselines.arrays import NO_ITEM, Codes, Floats, Pairs
-from kion_baselines.cache import cached
+from kion_baselines.data.arrays import NO_ITEM, Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.registry import create
-from kion_baselines.stages import stage
-from kion_baselines.workers import spread
+from kion_baselines.models.registry import create
+from kion_baselines.runtime.cache import cached
+from kion_baselines.runtime.timing import stage
+from kion_baselines.runtime.workers import spread
 
 _REFERENCE_USERS = 400
 _REFERENCE_ITEMS = 2000

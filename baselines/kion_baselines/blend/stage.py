@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kion_baselines.arrays import Codes, Floats, Mask, Pairs
 from kion_baselines.blend.features import Features
 from kion_baselines.blend.features.group import Columns
 from kion_baselines.blend.sources import Candidates, FirstStage
+from kion_baselines.data.arrays import Codes, Floats, Mask, Pairs
 from kion_baselines.history import History
-from kion_baselines.stages import stage
+from kion_baselines.runtime.timing import stage
 
 
 @dataclass(frozen=True)

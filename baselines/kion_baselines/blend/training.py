@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from kion_baselines.arrays import Codes, Floats, Pairs, offsets
 from kion_baselines.blend.labels import LabelWindow, LabelWindows
 from kion_baselines.blend.rankers import Examples
 from kion_baselines.blend.stage import Block
+from kion_baselines.data.arrays import Codes, Floats, Pairs, offsets
 from kion_baselines.prediction import as_frame
-from kion_baselines.stages import stage
+from kion_baselines.runtime.timing import stage
 from kion_baselines.validation import SOURCE_DEPTH, Validation
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER

@@ -4,9 +4,9 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from kion_baselines.factors import FactorModel
 from kion_baselines.history import History
-from kion_baselines.libraries import import_compiled
+from kion_baselines.models.factors import FactorModel
+from kion_baselines.runtime.libraries import import_compiled
 
 
 class BPR(FactorModel):

@@ -5,10 +5,10 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from kion_baselines.arrays import Codes, Floats, Offsets, offsets
+from kion_baselines.data.arrays import Codes, Floats, Offsets, offsets
 from kion_baselines.history import History
-from kion_baselines.neighbours import NeighbourModel, scaled, strongest
-from kion_baselines.scores import Scores, SparseScores
+from kion_baselines.models.neighbours import NeighbourModel, scaled, strongest
+from kion_baselines.ranking.scores import Scores, SparseScores
 
 
 class Covisit(NeighbourModel):

@@ -5,7 +5,7 @@ from pydantic import Field
 from scipy import linalg, sparse
 
 from kion_baselines.history import History
-from kion_baselines.neighbours import NeighbourModel, scaled
+from kion_baselines.models.neighbours import NeighbourModel, scaled
 
 
 class EASE(NeighbourModel):

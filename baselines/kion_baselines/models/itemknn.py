@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from kion_baselines.history import History
-from kion_baselines.neighbours import NeighbourModel, scaled, strongest
-from kion_baselines.scores import SparseScores
+from kion_baselines.models.neighbours import NeighbourModel, scaled, strongest
+from kion_baselines.ranking.scores import SparseScores
 
 
 class ItemKNN(NeighbourModel):

@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from kion_baselines.attributes import Attributes
-from kion_baselines.factors import FactorModel
+from kion_baselines.data.attributes import Attributes
 from kion_baselines.history import History
-from kion_baselines.neighbours import scaled
-from kion_baselines.workers import cores
+from kion_baselines.models.factors import FactorModel
+from kion_baselines.models.neighbours import scaled
+from kion_baselines.runtime.workers import cores
 from kion_kit.errors import import_extra
 
 

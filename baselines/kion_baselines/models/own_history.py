@@ -3,10 +3,10 @@
 import numpy as np
 from pydantic import Field
 
-from kion_baselines.arrays import Codes
+from kion_baselines.data.arrays import Codes
 from kion_baselines.history import History
 from kion_baselines.model import Model, ModelConfig
-from kion_baselines.scores import Scores, SparseScores
+from kion_baselines.ranking.scores import Scores, SparseScores
 
 
 class OwnHistory(Model):

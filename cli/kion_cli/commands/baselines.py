@@ -52,9 +52,10 @@ def baseline(
     ray: Ray = None,
 ) -> None:
     """Fit a model or recipe on a release, and write its submission with a record of the run."""
-    from kion_baselines import create, outputs
-    from kion_baselines.run import run_model
-    from kion_baselines.workers import cluster
+    from kion_baselines import create
+    from kion_baselines.evaluation import outputs
+    from kion_baselines.evaluation.run import run_model
+    from kion_baselines.runtime.workers import cluster
     from kion_kit.release import Release
 
     unfitted = create(model, **{"seed": seed, **_parameters(param)})
@@ -98,8 +99,8 @@ def backtest(
 ) -> None:
     """Compare models on rolling windows, beside plain popular."""
     import kion_baselines
-    from kion_baselines import outputs
-    from kion_baselines.workers import cluster
+    from kion_baselines.evaluation import outputs
+    from kion_baselines.runtime.workers import cluster
     from kion_cli.backtest_tables import print_backtest
     from kion_kit.public_columns import as_published
     from kion_kit.release_folder import find_release
@@ -142,6 +143,6 @@ def models(
     name: Annotated[str | None, typer.Argument(help="Show only this model or recipe.")] = None,
 ) -> None:
     """List the models with their parameters, and the recipes."""
-    from kion_baselines.listing import describe, describe_all
+    from kion_cli.model_listing import describe, describe_all
 
     typer.echo(describe(name) if name else describe_all())

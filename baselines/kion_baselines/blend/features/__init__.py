@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kion_baselines.arrays import Codes, Pairs
 from kion_baselines.blend.features.descriptions import Descriptions
 from kion_baselines.blend.features.group import Columns, FeatureGroup
 from kion_baselines.blend.features.interactions import Activity, Audience
@@ -13,6 +12,7 @@ from kion_baselines.blend.features.playlists import Positions, SharedArtists, Ti
 from kion_baselines.blend.features.popularity import Popularity
 from kion_baselines.blend.features.repeats import Repeats
 from kion_baselines.blend.features.side_tables import Demographics, Metadata
+from kion_baselines.data.arrays import Codes, Pairs
 from kion_baselines.history import History
 
 GROUPS: dict[str, type[FeatureGroup]] = {

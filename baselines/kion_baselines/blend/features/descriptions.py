@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from kion_baselines import text
-from kion_baselines.arrays import Codes, Pairs
 from kion_baselines.blend.features.group import Columns, FeatureGroup
+from kion_baselines.data import text
+from kion_baselines.data.arrays import Codes, Pairs
 from kion_baselines.history import History
-from kion_baselines.scores import FactorScores
+from kion_baselines.ranking.scores import FactorScores
 
 
 class Descriptions(FeatureGroup):

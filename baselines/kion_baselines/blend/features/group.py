@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numba
 import numpy as np
 
-from kion_baselines.arrays import Codes, Floats, Pairs
+from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 
 Columns = Iterator[tuple[str, np.ndarray]]

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from kion_baselines.arrays import Codes, Floats, Pairs
 from kion_baselines.blend.features.group import (
     MEASURES,
     Columns,
@@ -11,6 +10,7 @@ from kion_baselines.blend.features.group import (
     mean_by,
     of_last_event,
 )
+from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 
 _DAY_MS = 86_400_000

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import sparse
 
-from kion_baselines.arrays import Codes, Pairs, offsets
 from kion_baselines.blend.features.group import Columns, FeatureGroup, of_last_event
 from kion_baselines.blend.features.side_tables import overlap, unit_rows
+from kion_baselines.data.arrays import Codes, Pairs, offsets
 from kion_baselines.history import History
 from kion_baselines.models.covisit import Covisit
-from kion_baselines.scores import SparseScores
+from kion_baselines.ranking.scores import SparseScores
 
 _BACK = range(1, 6)
 

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from kion_baselines import text
-from kion_baselines.arrays import Codes, Pairs
 from kion_baselines.blend.features.group import Columns, FeatureGroup
+from kion_baselines.data import text
+from kion_baselines.data.arrays import Codes, Pairs
 from kion_baselines.history import History
-from kion_baselines.neighbours import scaled
-from kion_baselines.playlists import (
+from kion_baselines.models.neighbours import scaled
+from kion_baselines.models.playlists.similarity import (
     Artists,
     Titles,
     artist_codes,
@@ -16,7 +16,7 @@ from kion_baselines.playlists import (
     membership,
     tracks_of,
 )
-from kion_baselines.scores import FactorScores, SparseScores
+from kion_baselines.ranking.scores import FactorScores, SparseScores
 
 _NEIGHBOURS = (5, 25)
 

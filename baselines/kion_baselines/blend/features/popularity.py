@@ -3,10 +3,10 @@
 import numba
 import numpy as np
 
-from kion_baselines.arrays import Codes, Floats, Pairs
 from kion_baselines.blend.features.group import Columns, FeatureGroup, mean_by, of_last_event
+from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
-from kion_baselines.tallies import HALF_LIVES
+from kion_baselines.popularity.decayed_counts import HALF_LIVES
 
 # In windows. For a week, the first seven are its days.
 _EDGES = np.array([*(np.arange(1, 8) / 7), 1.5, 2, 3, 4, 6, 8, 12, 16, 26, 52, np.inf], np.float32)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from kion_baselines.arrays import Codes, Floats, Pairs
 from kion_baselines.blend.features.group import Columns, FeatureGroup, mean_by
+from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
-from kion_baselines.scores import SparseScores
+from kion_baselines.ranking.scores import SparseScores
 
 
 class Repeats(FeatureGroup):

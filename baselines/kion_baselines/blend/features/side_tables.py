@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from kion_baselines.arrays import Codes, Floats, Offsets, Pairs
-from kion_baselines.attributes import Attributes
 from kion_baselines.blend.features.group import Columns, FeatureGroup, mean_by
+from kion_baselines.data.arrays import Codes, Floats, Offsets, Pairs
+from kion_baselines.data.attributes import Attributes
 from kion_baselines.history import History
-from kion_baselines.neighbours import scaled
+from kion_baselines.models.neighbours import scaled
 
 _LIFTED_ITEMS = 5000
 

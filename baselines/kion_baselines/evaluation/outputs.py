@@ -1,0 +1,70 @@
+"""The files that `baseline` and `backtest` leave."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from kion_baselines.evaluation.comparison import Backtest
+from kion_baselines.evaluation.run import Run
+from kion_baselines.model import Model
+from kion_kit.errors import KionError
+from kion_kit.files import staged
+from kion_kit.release import Release
+from kion_kit.release_folder import find_release
+from kion_kit.submission import write_submission
+
+
+def check_places(source: str, *places: Path | None) -> None:
+    """Refuse, before any long work, a place that cannot be written or lies in a release."""
+    release = find_release(source)
+    for place in filter(None, places):
+        if release is not None and place.resolve().is_relative_to(Path(release).resolve()):
+            raise KionError(f"{place} is inside the release, which is handed out. Write elsewhere.")
+        if place.is_dir() and any(place.iterdir()):
+            raise KionError(f"{place} is a folder that is not empty.")
+        try:
+            tempfile.TemporaryFile(
+                dir=next(each for each in place.resolve().parents if each.exists())
+            ).close()
+        except OSError as error:
+            raise KionError(f"Cannot write {place}: {error.strerror}.") from error
+
+
+def _write_text(path: Path, text: str) -> Path:
+    with staged(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+    return path
+
+
+def write_run(run: Run, record: dict[str, Any], out: Path, report: bool) -> list[Path]:
+    """The submission, and beside it the record and the report."""
+    write_submission(run.submission, out)
+    stem = out.with_name(out.name.removesuffix(".gz")).stem
+    written = [
+        out,
+        _write_text(out.with_name(f"{stem}.run.json"), json.dumps(record, indent=2) + "\n"),
+    ]
+    if report:
+        from kion_baselines.evaluation.run_report import run_report
+
+        written.append(_write_text(out.with_name(f"{stem}.report.html"), run_report(run)))
+    return written
+
+
+def write_backtest(result: Backtest, path: Path) -> None:
+    from kion_baselines.evaluation.backtest_report import backtest_report
+
+    _write_text(path, backtest_report(result))
+
+
+def write_export(recipe: Model, release: Release, folder: Path) -> None:
+    """Parquet parts under `training/` and `targets/`."""
+    from kion_baselines.blend.export import Export
+
+    export = Export(recipe, release)
+    with staged(folder) as draft:
+        for name, frames in (("training", export.training()), ("targets", export.targets())):
+            (draft / name).mkdir(parents=True)
+            for number, frame in enumerate(frames):
+                frame.write_parquet(draft / name / f"{number:05}.parquet")

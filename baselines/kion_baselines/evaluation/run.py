@@ -1,0 +1,70 @@
+"""One run of a model on a release: its submission, and a record of how that came about."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from platform import python_version
+from typing import Any
+
+import polars as pl
+
+from kion_baselines.blend.pipeline import Blend
+from kion_baselines.history import History
+from kion_baselines.model import Model
+from kion_baselines.prediction import predict
+from kion_baselines.runtime.cache import library_versions
+from kion_baselines.runtime.timing import Cost, recording, stage
+from kion_baselines.validation import Validation, validate
+from kion_kit.release import Release
+from kion_scorer.evaluation import Evaluator
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    model: Model
+    history: History
+    submission: pl.DataFrame
+    validation: Validation | None
+    costs: dict[str, Cost]
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        assert self.validation is not None
+        return Evaluator(self.validation.release, {"public": self.validation.labels})
+
+    def record(self) -> dict[str, Any]:
+        """What is needed to repeat the run and to judge it."""
+        validation = self.validation
+        return {
+            "model": self.name,
+            "seed": self.model.config.seed,
+            "config": self.model.config.model_dump(mode="json", fallback=repr),
+            "versions": {"python": python_version(), **library_versions()},
+            "data": {
+                "fingerprint": self.history.fingerprint,
+                "simulated": self.history.release.manifest.simulated,
+                "events": len(self.history.items),
+                "half_life": self.history.half_life,
+                "repeat_share": self.history.repeat_share,
+                "repeats": self.model.repeats(self.history),
+            },
+            "validation": validation and self.evaluator.score(validation.lists)["public"],
+            "stages": {name: asdict(cost) for name, cost in self.costs.items()},
+        }
+
+
+def run_model(name: str, model: Model, release: Release, *, validated: bool = True) -> Run:
+    """Fit, predict and validate. A blend validates as it fits; any other model is fitted twice."""
+    with recording() as costs:
+        with stage("Coding the log"):
+            history = History(release)
+        del release  # The history holds a sorted copy.
+        with stage("Fitting, in all"):
+            model.fit(history)
+        submission = predict(model, history)
+    validation = model.validation if isinstance(model, Blend) else None
+    if validated and validation is None:
+        with recording() as more, stage("Validating"):
+            validation = validate(model, history.release)
+        costs["Validating"] = more["Validating"]
+    return Run(name, model, history, submission, validation, costs)

@@ -1,0 +1,125 @@
+"""The one training loop of all neural models."""
+
+import copy
+import itertools
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from kion_baselines.runtime.timing import stage
+from kion_baselines.runtime.workers import one_blas_thread
+from kion_kit.errors import KionError
+
+if TYPE_CHECKING:
+    from kion_baselines.models.neural.parts.model import NeuralModel
+
+Losses = Iterator[tuple[Tensor, int]]
+"""One pass over the events: each batch's loss and its number of targets."""
+
+_TARGETS_BETWEEN_CHECKS = 400_000
+_LEAST_GAIN = 0.002
+
+# PyTorch has one random state for the whole process.
+_one_fit_at_a_time = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What a fit took."""
+
+    targets: int
+    seconds: float
+    validation: list[float]
+    best_targets: int
+    """How many targets had been learnt from at the best check."""
+
+
+@contextmanager
+def seeded_on(device: str, seed: int) -> Iterator[None]:
+    """Make new tensors on the device and draw from the seed. The caller's random state is kept."""
+    if device == "cuda" and not torch.cuda.is_available():
+        raise KionError("PyTorch finds no CUDA GPU here. Set device to cpu or auto.")
+    on_gpu = device != "cpu" and torch.cuda.is_available()
+    with _one_fit_at_a_time, ExitStack() as stack:
+        stack.enter_context(torch.random.fork_rng([torch.cuda.current_device()] if on_gpu else []))
+        stack.enter_context(torch.enable_grad())
+        torch.default_generator.manual_seed(seed)
+        if on_gpu:
+            torch.cuda.manual_seed(seed)
+            stack.enter_context(torch.device("cuda"))
+            # By default a GPU adds gradients up in any order, and a fit would not repeat.
+            if not torch.are_deterministic_algorithms_enabled():
+                torch.use_deterministic_algorithms(True, warn_only=True)
+                stack.callback(torch.use_deterministic_algorithms, False)
+        yield
+
+
+def train(
+    network: nn.Module,
+    one_pass: Callable[[], Losses],
+    validation_loss: Callable[[], float] | None,
+    config: "NeuralModel.Config",
+) -> Effort:
+    """Learn until the epochs, the targets, the seconds or the patience run out.
+
+    The network is left with the weights that had the least validation loss.
+    """
+    optimiser = torch.optim.AdamW(
+        network.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True
+    )
+    started, done = time.perf_counter(), 0
+    checks: list[float] = []
+    best = None
+
+    def spent() -> bool:
+        elapsed = time.perf_counter() - started
+        return done >= config.targets or elapsed >= (config.seconds or math.inf)
+
+    steps = itertools.chain.from_iterable(
+        itertools.chain(one_pass(), [None]) for _ in range(config.epochs)
+    )
+    checked_at = best_at = 0
+    # Unpickling a fitted model imports RecBole, which switches anomaly detection on.
+    with (
+        stage("Training a network", config.targets) as advance,
+        torch.autograd.set_detect_anomaly(False),
+        # NumPy's idle threads spin, and would take the cores from PyTorch's.
+        one_blas_thread(),
+    ):
+        network.train()
+        for step in steps:
+            if step is not None:
+                loss, targets = step
+                if not loss.isfinite():
+                    raise KionError("Training diverged. Lower the model's learning_rate.")
+                optimiser.zero_grad()
+                loss.backward()
+                optimiser.step()
+                done += targets
+                advance(targets)
+            last = spent()
+            due = step is None or last or done - checked_at >= _TARGETS_BETWEEN_CHECKS
+            if validation_loss is not None and due and done > checked_at:
+                checked_at = done
+                with torch.no_grad():
+                    network.eval()
+                    checks.append(validation_loss())
+                    network.train()
+                if checks[-1] == min(checks):
+                    best, best_at = copy.deepcopy(network.state_dict()), done
+                if earlier := checks[: -config.patience]:
+                    last |= min(checks) >= min(earlier) * (1 - _LEAST_GAIN)
+            if last:
+                break
+    if best is not None:
+        network.load_state_dict(best)
+    network.zero_grad()
+    network.eval().requires_grad_(False)
+    return Effort(done, time.perf_counter() - started, checks, best_at)

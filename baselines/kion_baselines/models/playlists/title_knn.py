@@ -1,0 +1,41 @@
+"""Playlist continuation from the playlists with the most similar titles."""
+
+from pydantic import Field
+from scipy import sparse
+
+from kion_baselines.data import text
+from kion_baselines.data.arrays import Codes
+from kion_baselines.history import History
+from kion_baselines.model import Model, ModelConfig
+from kion_baselines.models.neighbours import scaled
+from kion_baselines.models.playlists.similarity import Artists, Titles, tracks_of
+from kion_baselines.ranking.scores import Scores, SparseScores
+
+
+class TitleKNN(Model):
+    """Recommends the tracks of playlists with similar titles or, to one with no title, of those
+    that share its artists."""
+
+    class Config(ModelConfig):
+        encoder: str = Field(default_factory=lambda: text.ENCODER)
+        """The sentence encoder: a name on the model hub, or a folder."""
+        neighbours: int = Field(default=25, ge=1)
+        """How many similar titles, or playlists, are asked."""
+        title_power: float = Field(default=4, gt=0, le=16)
+        """A neighbour counts as this power of the titles' cosine."""
+        artist_power: float = Field(default=2, gt=0, le=16)
+        """The same for the cosine of two playlists' artists."""
+
+    config: Config
+
+    def fit(self, history: History) -> None:
+        self.titles, self.artists = Titles(history, self.config.encoder), Artists(history)
+        tracks = tracks_of(history)
+        self.tracks = sparse.vstack([self.titles.playlists.T @ tracks, tracks], format="csr")
+
+    def score(self, history: History, users: Codes) -> Scores:
+        config, untitled = self.config, ~self.titles.titled[users]
+        by_title = self.titles.nearest(users, config.neighbours).power(config.title_power)
+        by_artists = self.artists.nearest(users, config.neighbours).power(config.artist_power)
+        weights = sparse.hstack([by_title, scaled(by_artists, rows=untitled)], format="csr")
+        return SparseScores(weights, self.tracks)

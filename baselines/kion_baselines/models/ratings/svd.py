@@ -1,0 +1,89 @@
+"""SVD: biased factors by SGD (Koren, Bell and Volinsky, 2009), or truncated with no ratings."""
+
+import numba
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from kion_baselines.data.arrays import Codes, Floats
+from kion_baselines.history import History
+from kion_baselines.models.ratings.biased_factors import RatingModel, has_ratings
+from kion_kit.errors import KionError
+
+
+class SVD(RatingModel):
+    """Predicts ratings from biases and vectors learnt by SGD. In a log with no ratings it is a
+    truncated SVD of who saw what."""
+
+    class Config(RatingModel.Config):
+        epochs: int = Field(default=40, ge=1)
+        """Passes over the ratings."""
+        learning_rate: float = Field(default=0.03, gt=0)
+        """The size of the first steps. It falls evenly to zero."""
+        regularisation: float = Field(default=0.02, ge=0)
+        """The penalty on the vectors' size, for each rating."""
+        shrinkage: float = Field(default=5, ge=0)
+        """A further penalty for each user and item, which holds back those with few ratings."""
+
+    config: Config
+
+    def fit(self, history: History) -> None:
+        if has_ratings(history):
+            super().fit(history)
+        else:
+            self._truncate(history)
+
+    def learn(self, ratings: sparse.csr_array, users: Floats, items: Floats) -> None:
+        config, cells = self.config, ratings.tocoo()
+        order = np.random.default_rng(config.seed).permutation(cells.nnz)
+        rows, columns = (codes[order].astype(np.int32) for codes in cells.coords)
+        values = cells.data[order]
+        shrinkages = [
+            (config.shrinkage / np.maximum(np.bincount(codes), 1)).astype(np.float32)
+            for codes in (rows, columns)
+        ]
+        penalty = np.float32(config.regularisation)
+        for rate in np.linspace(config.learning_rate, 0, config.epochs, False, dtype=np.float32):
+            _epoch(rows, columns, values, users, items, *shrinkages, penalty, rate)
+        if not np.isfinite(users).all():
+            raise KionError("svd diverged. Lower its learning_rate.")
+
+    def _truncate(self, history: History) -> None:
+        from sklearn.utils.extmath import randomized_svd
+
+        seen = history.matrix(history.weights)
+        seen.data = np.sqrt(seen.data)
+        factors = min(self.config.factors, *seen.shape)
+        self.items = randomized_svd(seen, factors, random_state=self.config.seed)[2].T.copy()
+        self.users = np.pad(seen @ self.items, ((0, history.n_users - history.n_hot), (0, 0)))
+        self.prior = np.zeros(history.n_items, np.float32)
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _epoch(
+    rows: Codes,
+    columns: Codes,
+    ratings: Floats,
+    users: Floats,
+    items: Floats,
+    user_shrinkage: Floats,
+    item_shrinkage: Floats,
+    penalty: np.float32,
+    rate: np.float32,
+) -> None:
+    bias, one = users.shape[1] - 1, np.float32(1)
+    for event in range(len(ratings)):
+        user, item = users[rows[event]], items[columns[event]]
+        error = ratings[event] - user[bias] - item[bias]
+        for factor in range(bias):
+            error -= user[factor] * item[factor]
+        step = rate * error
+        # Dividing, unlike subtracting, cannot overshoot zero under a large penalty.
+        user_kept = one / (one + rate * (penalty + user_shrinkage[rows[event]]))
+        item_kept = one / (one + rate * (penalty + item_shrinkage[columns[event]]))
+        for factor in range(bias):
+            of_user, of_item = user[factor], item[factor]
+            user[factor] = (of_user + step * of_item) * user_kept
+            item[factor] = (of_item + step * of_user) * item_kept
+        user[bias] = (user[bias] + step) / (one + rate * user_shrinkage[rows[event]])
+        item[bias] = (item[bias] + step) / (one + rate * item_shrinkage[columns[event]])

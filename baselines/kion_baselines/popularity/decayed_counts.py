@@ -1,0 +1,107 @@
+"""Each item's decayed hits as they stood at past cut-offs, from one pass over the events."""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from kion_baselines.data.arrays import NO_ITEM, Codes, Floats, Offsets
+
+HALF_LIVES = 2.0 ** np.arange(5, -8, -1)
+"""In windows, each half the one before: from 32 windows to 11 minutes of a day."""
+STEPS = 7
+"""Cut-offs in a window. For a week they are its midnights."""
+
+_AUDIENCE = 6  # Half a window: how fast an item's audience is forgotten.
+_SMOOTHING = 20
+_SEASONING = np.log1p(np.arange(4096))
+
+
+@dataclass(frozen=True)
+class Tallies:
+    """Arrays of cut-offs × items. Cut-off 0 is now, and each other is a step further back."""
+
+    shares: Floats
+    """× HALF_LIVES. A half-life that leaves few hits leans on the next slower one."""
+    audience: Floats
+    """× 2: how far the item's viewers were new users, and seasoned ones, beyond all viewers."""
+    age: Floats
+    """Windows since the item's first hit; negative before it."""
+    votes: Floats
+    """In the step before the cut-off. As in MAP, each user has one vote a window."""
+
+
+def tally(
+    starts: Offsets, items: Codes, ages: Floats, hits: Floats, n_items: int, cut_offs: int
+) -> Tallies:
+    """From events ordered by user and time. Those of NO_ITEM count in the totals alone."""
+    sums, first = _sums(starts, items, ages, hits, n_items, cut_offs)
+    shares, audience = _beside_totals(sums)
+    age = first[:-1] - np.arange(cut_offs, dtype=np.float32)[:, None] / STEPS
+    return Tallies(shares, audience, age, sums[:, :-1, -1].astype(np.float32))
+
+
+@numba.njit(cache=True, nogil=True)
+def _sums(
+    starts: Offsets, items: Codes, ages: Floats, hits: Floats, n_items: int, cut_offs: int
+) -> tuple[np.ndarray, Floats]:
+    """By cut-off and item: the decayed hits, two sums over the audience, and the votes."""
+    width = len(HALF_LIVES)
+    sums = np.zeros((cut_offs, n_items + 1, width + 3))
+    first = np.zeros(n_items + 1, np.float32)
+    for user in range(len(starts) - 1):
+        window_end = starts[user]
+        for event in range(starts[user], starts[user + 1]):
+            if event == window_end:
+                window, in_window = np.ceil(ages[event]), 0.0
+                while window_end < starts[user + 1] and np.ceil(ages[window_end]) == window:
+                    in_window += hits[window_end]
+                    window_end += 1
+            if not hits[event]:
+                continue
+            item = n_items if items[event] == NO_ITEM else items[event]
+            # An event on a cut-off comes after it, however its age was rounded.
+            step = min(max(int(ages[event] * STEPS - 1e-3), 0), cut_offs - 1)
+            cells, place = sums[step, item], event - starts[user]
+            decay = np.exp2((step / STEPS - ages[event]) / HALF_LIVES[0])
+            for column in range(width):
+                cells[column] += decay
+                if column == _AUDIENCE:
+                    cells[width] += decay * (place == 0)
+                    cells[width + 1] += decay * _SEASONING[min(place, len(_SEASONING) - 1)]
+                decay *= decay
+                if decay < 1e-9:
+                    break
+            cells[width + 2] += 1 / in_window
+            first[item] = max(first[item], ages[event])
+    kept = np.exp2(-1 / STEPS / HALF_LIVES)
+    for step in range(cut_offs - 2, -1, -1):
+        for item in range(n_items + 1):
+            cells, before = sums[step, item], sums[step + 1, item]
+            for column in range(width + 2):
+                cells[column] += before[column] * kept[column if column < width else _AUDIENCE]
+    return sums, first
+
+
+@numba.njit(cache=True, nogil=True)
+def _beside_totals(sums: np.ndarray) -> tuple[Floats, Floats]:
+    cut_offs, n_items, width = len(sums), sums.shape[1] - 1, len(HALF_LIVES)
+    shares = np.empty((cut_offs, n_items, width), np.float32)
+    audience = np.empty((cut_offs, n_items, 2), np.float32)
+    for step in range(cut_offs):
+        totals = np.full(width + 3, 1e-30)
+        for item in range(n_items + 1):
+            for column in range(width + 2):
+                totals[column] += sums[step, item, column]
+        for item in range(n_items):
+            cells = sums[step, item]
+            share = cells[0] / totals[0]
+            for column in range(width):
+                share = (cells[column] + _SMOOTHING * share) / (totals[column] + _SMOOTHING)
+                shares[step, item, column] = share
+            for side in range(2):
+                surplus = cells[width + side] - cells[_AUDIENCE] * (
+                    totals[width + side] / totals[_AUDIENCE]
+                )
+                audience[step, item, side] = surplus / (cells[_AUDIENCE] + 10)
+    return shares, audience

@@ -1,0 +1,141 @@
+"""The loops behind exact top-k. Lists are best first, and a tie goes to the lower item code."""
+
+import numba
+import numpy as np
+
+from kion_baselines.data.arrays import NO_ITEM, Codes, Floats, Offsets
+
+
+def empty_lists(rows: int, k: int) -> tuple[Codes, Floats]:
+    return np.full((rows, k), NO_ITEM, np.int32), np.full((rows, k), -np.inf, np.float32)
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _insert(items: Codes, scores: Floats, filled: int, item: int, score: float) -> int:
+    """Put an item in its place among the first `filled`, and return how many there are now."""
+    place = filled
+    while place and (
+        score > scores[place - 1] or (score == scores[place - 1] and item < items[place - 1])
+    ):
+        if place < len(items):
+            items[place], scores[place] = items[place - 1], scores[place - 1]
+        place -= 1
+    if place < len(items):
+        items[place], scores[place] = item, score
+    return min(filled + 1, len(items))
+
+
+@numba.njit(cache=True, nogil=True)
+def offer_tile(
+    tile: Floats,
+    rows: Offsets,
+    first_item: int,
+    seen_starts: Offsets,
+    seen_items: Codes,
+    best_items: Codes,
+    best_scores: Floats,
+) -> None:
+    """Update the lists of `rows` with their scores for the items from `first_item` on."""
+    width = tile.shape[1]
+    for line, row in enumerate(rows):
+        scores, items, best = tile[line], best_items[row], best_scores[row]
+        for item in seen_items[seen_starts[row] : seen_starts[row + 1]]:
+            if 0 <= item - first_item < width:
+                scores[item - first_item] = -np.inf
+        filled = len(items)
+        while filled and items[filled - 1] == NO_ITEM:
+            filled -= 1
+        for start in range(0, width, 64):
+            run, worst = scores[start : start + 64], best[-1]
+            # Counting has no branch, so it runs on vector registers and skips most runs.
+            better = 0
+            for column in range(len(run)):
+                better += run[column] > worst
+            if better:
+                for column in range(len(run)):
+                    if run[column] > best[-1]:
+                        filled = _insert(
+                            items, best, filled, first_item + start + column, run[column]
+                        )
+
+
+@numba.njit(cache=True, nogil=True)
+def top_of_product(
+    left: tuple[Offsets, Codes, Floats],
+    right: tuple[Offsets, Codes, Floats],
+    prior: Floats,
+    by_prior: Offsets,
+    seen_starts: Offsets,
+    seen_items: Codes,
+    best_items: Codes,
+    best_scores: Floats,
+) -> None:
+    """Fill the lists from `left @ right + prior`, visiting only the items that can make them."""
+    (left_starts, left_columns, left_values), (starts, columns, values) = left, right
+    sums = np.zeros(len(prior), np.float32)
+    visited_by = np.full(len(prior), -1, np.int32)
+    touched = np.empty(len(prior) + 1, np.int32)
+    for row in range(len(best_items)):
+        seen = seen_items[seen_starts[row] : seen_starts[row + 1]]
+        visited_by[seen] = row
+        count = 0
+        for link in range(left_starts[row], left_starts[row + 1]):
+            via, weight = left_columns[link], left_values[link]
+            for entry in range(np.uint64(starts[via]), np.uint64(starts[via + 1])):
+                item = np.uint32(columns[entry])
+                sums[item] += weight * values[entry]
+                touched[np.uint32(count)] = item
+                count += visited_by[item] != row
+                visited_by[item] = row
+        items, best, filled = best_items[row], best_scores[row], 0
+        for item in touched[:count]:
+            score = sums[item] + prior[item]
+            sums[item] = 0
+            if score >= best[-1] and score > -np.inf:
+                filled = _insert(items, best, filled, item, score)
+        sums[seen] = 0
+        for item in by_prior:
+            if prior[item] < best[-1] or prior[item] == -np.inf:
+                break
+            if prior[item] == best[-1] and item > items[-1]:
+                break
+            if visited_by[item] != row:
+                filled = _insert(items, best, filled, item, prior[item])
+
+
+@numba.njit(cache=True, nogil=True)
+def product_at(
+    left: tuple[Offsets, Codes, Floats],
+    right: tuple[Offsets, Codes, Floats],
+    n_items: int,
+    pair_starts: Offsets,
+    pair_items: Codes,
+) -> Floats:
+    """`left @ right` at the given pairs."""
+    (left_starts, left_columns, left_values), (starts, columns, values) = left, right
+    sums = np.zeros(n_items, np.float32)
+    found = np.empty(len(pair_items), np.float32)
+    for row in range(len(pair_starts) - 1):
+        # Only the wanted sums are cleared and read; the others may hold anything.
+        for pair in range(pair_starts[row], pair_starts[row + 1]):
+            sums[pair_items[pair]] = 0
+        for link in range(left_starts[row], left_starts[row + 1]):
+            via, weight = left_columns[link], left_values[link]
+            for entry in range(np.uint64(starts[via]), np.uint64(starts[via + 1])):
+                sums[np.uint32(columns[entry])] += weight * values[entry]
+        for pair in range(pair_starts[row], pair_starts[row + 1]):
+            found[pair] = sums[pair_items[pair]]
+    return found
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def dots_at(users: Floats, items: Floats, pair_starts: Offsets, pair_items: Codes) -> Floats:
+    """`users @ items.T` at the given pairs."""
+    found = np.empty(len(pair_items), np.float32)
+    for row in range(len(users)):
+        for pair in range(pair_starts[row], pair_starts[row + 1]):
+            total, user, item = np.float32(0), users[row], items[pair_items[pair]]
+            for factor in range(len(user)):
+                total += user[factor] * item[factor]
+            found[pair] = total
+    return found

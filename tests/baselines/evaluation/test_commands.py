@@ -1,0 +1,181 @@
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from kion_baselines import DenseModel, backtest, create, recommend
+from kion_baselines.models.registry import MODELS, recipe_names
+from kion_baselines.runtime.libraries import import_compiled
+from kion_kit import Release
+from kion_kit.errors import KionError
+from kion_kit.manifest import Columns, HoldoutRule, Manifest
+from kion_kit.release_folder import write_release
+from kion_scorer import Scorer
+from tests.baselines.planted import planted_holdout, planted_log
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("planted") / "release"
+    release = planted_holdout().release
+    items = release.items.with_columns(title="<b>" + pl.col("title"))
+    write_release(replace(release, items=items), folder)
+    return folder
+
+
+def test_baseline_leaves_a_submission_a_record_and_a_report(kion, release, tmp_path):
+    out = tmp_path / "blend.csv"
+    done = kion(
+        "baseline",
+        "blend",
+        release,
+        "--out",
+        out,
+        "--seed",
+        3,
+        "--param",
+        "label_windows=2",
+        "--export",
+        tmp_path / "frames",
+    )
+    assert done.returncode == 0, done.stderr
+    assert kion("check", out, release).returncode == 0
+    record = json.loads((tmp_path / "blend.run.json").read_text())
+    assert (record["seed"], record["config"]["label_windows"]) == (3, 2)
+    assert f"{record['validation']['all']['map@10']:.4f} (simulated data)" in done.stdout
+    assert record["stages"]["Training the rankers"]["seconds"] > 0
+    assert record["versions"]["polars"] == pl.__version__
+    report = (tmp_path / "blend.report.html").read_text()
+    for part in ("Candidate recall", "Feature importance", "&lt;b&gt;Work", "Simulated data"):
+        assert part in report
+    assert "<b>" not in report and not re.search(r"(src|href)=.https?:", report)
+    assert pl.read_parquet(tmp_path / "frames" / "training")["window"].unique().to_list() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (["popular", "--param", "half_life"], 2, "KEY=VALUE"),
+        (["popular", "--param", "half_life=-1"], 1, "greater than 0"),
+        (["missing.toml"], 1, "No such file"),
+        (["MISSING.TOML"], 1, "No such file"),
+        (["missing.py:Model"], 1, "No such file"),
+        (["no.such.module:Model"], 1, "no module no.such.module"),
+        (["json:JSONDecoder"], 1, "no subclass"),
+        (["popular", "--param", 'segments=["shoe_size"]'], 1, "shoe_size"),
+    ],
+)
+def test_baseline_refuses_with_a_reason_and_writes_nothing(
+    kion, release, tmp_path, arguments, code, message
+):
+    done = kion("baseline", arguments[0], release, "--out", tmp_path / "out.csv", *arguments[1:])
+    assert (done.returncode, message in done.stderr) == (code, True), done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_nothing_is_written_into_a_release(kion, release):
+    done = kion("baseline", "popular", release, "--out", release / "sample_submission.csv")
+    assert done.returncode == 1 and "inside the release" in done.stderr
+
+
+def test_backtest_agrees_with_scoring_a_holdout_by_hand(kion, release):
+    done = kion(
+        "backtest",
+        release,
+        "--models",
+        "itemknn",
+        "--folds",
+        1,
+        "--json",
+        "--param",
+        "itemknn.last=2",
+    )
+    best, yardstick = map(json.loads, done.stdout.splitlines())
+    holdout = Release.load(release).holdout()
+    labels = {"all": pl.concat(holdout.labels.values())}
+    lists = recommend("itemknn", holdout.release, last=2).to_pandas()
+    assert best["next"] == Scorer(holdout.release, labels).score(lists)["all"]
+    assert (best["model"], yardstick["model"]) == ("itemknn", "plain-popular")
+    assert best["over_plain_popular"] > 2 and yardstick["from_best"]["p_value"] < 0.001
+    assert "after" not in best
+
+
+def test_backtest_prints_both_horizons_and_draws_a_page(kion, release, tmp_path):
+    page = tmp_path / "backtest.html"
+    done = kion(
+        "backtest", release, "--models", "popular", "--folds", 2, "--depths", "--report", page
+    )
+    for part in (
+        "next hot",
+        "next cold",
+        "after hot",
+        "fit s",
+        "predict s",
+        "simulated",
+        "By depth",
+    ):
+        assert part in done.stdout
+    assert page.read_text().count("<svg") == 2
+    too_many = kion("backtest", release, "--models", "popular", "--folds", 9)
+    assert too_many.returncode == 1 and "Fold 9 has no events before" in too_many.stderr
+
+
+class AlwaysEight(DenseModel):
+    predicts_ratings = True
+
+    def fit(self, history):
+        pass
+
+    def score_items(self, history, users):
+        return np.full((len(users), history.n_items), 8.0)
+
+
+def test_rmse_is_over_every_hidden_rating_not_only_the_relevant():
+    rules = Manifest(holdout=HoldoutRule(), relevant_from=5, columns=Columns(rating="rating"))
+    log = replace(planted_log(), manifest=rules)
+    records = {each["model"]: each for each in backtest(log, [AlwaysEight()], folds=1).records()}
+    hidden = pl.concat(log.holdout(seed=1).hidden.values())["rating"]
+    assert set(hidden) == {2, 9}
+    assert records["AlwaysEight"]["next"]["all"]["rmse"] == pytest.approx(
+        ((hidden - 8) ** 2).mean() ** 0.5
+    )
+    assert "rmse" not in records["plain-popular"]["next"]["all"]
+
+
+def test_models_lists_everything_with_parameters(kion):
+    listing = kion("models").stdout
+    assert all(name in listing for name in [*MODELS, *recipe_names()])
+    assert re.search(r'weighting="tfidf" +How', kion("models", "itemknn").stdout)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_textbook_parameters_are_valid(name):
+    model = create(name)
+    assert model.textbook.items() <= dict(create(name, **model.textbook).config).items()
+
+
+def test_every_model_and_recipe_has_the_contract_suite():
+    import importlib
+    from pathlib import Path
+
+    from tests.baselines.contract import Contract
+
+    for path in Path(__file__).parent.glob("test_*.py"):
+        importlib.import_module(f"tests.baselines.{path.stem}")
+
+    def covered(kind):
+        return {kind.name}.union(*map(covered, kind.__subclasses__()))
+
+    assert {*MODELS, *recipe_names()} - covered(Contract) == {"plain-popular"}
+
+
+def test_a_missing_openmp_is_one_line(tmp_path, monkeypatch):
+    (tmp_path / "compiled.py").write_text(
+        'raise OSError("libgomp.so.1: cannot open shared object")'
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(KionError, match="apt-get install libgomp1"):
+        import_compiled("compiled")
