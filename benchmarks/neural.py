@@ -78,7 +78,7 @@ def race(name: str, peer: str, holdout: Holdout, **task: Any) -> None:
         curve.append(evaluator.lead_values(frame).mean())
     print(f"RecBole {peer}, MAP@10 by checkpoint:", *(f"{score:.4f}" for score in curve))
     create(name, targets=1, device="cpu").fit(history)  # Imports are off both clocks.
-    for label, parameters in (("defaults", {}), ("textbook", create(name).textbook)):
+    for label, parameters in (("defaults", {}), ("textbook", {"textbook": True})):
         model, started = create(name, **parameters, device="cpu"), time.perf_counter()
         model.fit(history)
         seconds = time.perf_counter() - started
@@ -121,7 +121,7 @@ def variety() -> None:
         model = create(name)
         model.fit(history)
         # Leaving out seen items would make even popular lists differ.
-        top = model.score(history, hot).top(10, history.barred(hot, repeats=True))[0]
+        top = model.score(history, hot).top(10, history.excluded_items(hot, repeats=True))[0]
         shared = ((np.bincount(top.ravel()) / len(hot)) ** 2).sum()
         print(
             f"{name} on MovieTweetings: {len(np.unique(top, axis=0)) / len(hot):.0%} of hot users' "

@@ -22,7 +22,7 @@ def main() -> None:
         theirs = json.loads(peer("topk", folder / "release", window, FACTORS, NEIGHBOURS).output)
         history = History(Release.load(folder))
         for name, parameters in MODELS.items():
-            for label, extra in ((name, {}), (f"textbook {name}", create(name).textbook)):
+            for label, extra in ((name, {}), (f"textbook {name}", {"textbook": True})):
                 model = create(name, **parameters, **extra)
                 model.fit(history)
                 ours = best_of(2, partial(predict, model, history))

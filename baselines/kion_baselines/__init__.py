@@ -3,9 +3,10 @@
 from kion_baselines.evaluation.backtesting import backtest
 from kion_baselines.history import History
 from kion_baselines.model import DenseModel, Model, ModelConfig
-from kion_baselines.models.registry import create
-from kion_baselines.prediction import recommend
+from kion_baselines.prior import PopularityPrior
 from kion_baselines.ranking.scores import FactorScores, SparseScores
+from kion_baselines.recommender import recommend
+from kion_baselines.registry import create
 
 __all__ = [
     "DenseModel",
@@ -13,6 +14,7 @@ __all__ = [
     "History",
     "Model",
     "ModelConfig",
+    "PopularityPrior",
     "SparseScores",
     "backtest",
     "create",

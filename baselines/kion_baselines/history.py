@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from kion_baselines.data.arrays import Codes, Floats, Offsets, Pairs, offsets
+from kion_baselines.data.arrays import Codes, Floats, Mask, Offsets, Pairs, offsets
 from kion_baselines.data.attributes import Attributes
-from kion_baselines.popularity.forecast import find_trends
+from kion_baselines.popularity.forecast import PopularityForecast, forecast_popularity
 from kion_kit.cutting import counts_as_hit
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
@@ -41,21 +41,24 @@ def in_order(release: Release) -> Release:
 class History:
     """A release's training events as arrays, each user's together and oldest first.
 
-    Users are coded hot first, then the cold targets. Items are those with an event, coded from
-    the most popular now to the least: a tie goes to the lower code, so a model that has nothing
-    to say about a user recommends what is popular. Time is counted in the release's windows.
+    Users are coded hot first, then the cold targets, then any `other_users`. Items are those with
+    an event, coded by their hits in the last window and then by all their hits, most first. A tie
+    in scores goes to the lower code, so a model that knows nothing of a user recommends what is
+    popular. Time is counted in the release's windows.
     """
 
-    def __init__(self, release: Release) -> None:
+    def __init__(self, release: Release, other_users: pl.Series | None = None) -> None:
         if release.interactions.is_empty():
             raise KionError("There are no training events before the cut-off.")
         self.release = release = in_order(release)
-        events = release.interactions
-        self.timed = release.manifest.columns.time is not None
+        events, columns = release.interactions, release.manifest.columns
+        self.timed = columns.time is not None
+        self.ordered = self.timed or columns.position is not None
 
         runs = events[USER].rle().struct.unnest()
         hot = runs["value"].alias(USER)
-        cold = release.targets.filter(~release.targets.is_in(hot.implode()))
+        wanted = pl.concat([release.targets, *([] if other_users is None else [other_users])])
+        cold = wanted.filter(~wanted.is_in(hot.implode())).unique(maintain_order=True)
         self.user_ids = IdIndex(pl.concat([hot, cold.alias(USER)]))
         self.n_hot, self.n_users = len(hot), len(self.user_ids)
         self.lengths: Offsets = np.pad(runs["len"].to_numpy().astype(np.int64), (0, len(cold)))
@@ -68,26 +71,32 @@ class History:
         self.hits: Floats = counts_as_hit(events, release.manifest).cast(pl.Float32).to_numpy()
         """1 where the event would have been a label, else 0."""
         self.weights: Floats = _weights(release)
-        """How much each event says about taste; 1 on average."""
-        self._code_items_by_trend(events[ITEM])
+        """How strong a sign of interest each event is; 1 on average."""
+
+        by_id = IdIndex(distinct_ids(events[ITEM]))
+        items, self.n_items = by_id.exact_codes(events[ITEM]), len(by_id)
+        recent_hits = np.bincount(items, self.hits * (self.ages <= 1))
+        order = np.lexsort((-np.bincount(items, self.hits), -recent_hits))
+        self.item_ids = IdIndex(by_id.ids.gather(order))
+        self.items: Codes = np.argsort(order).astype(np.int32)[items]
+        self.counts: Floats = np.bincount(self.items).astype(np.float32)
         for array in vars(self).values():
             if isinstance(array, np.ndarray):
                 array.flags.writeable = False
 
-    def _code_items_by_trend(self, ids: pl.Series) -> None:
-        by_id = IdIndex(distinct_ids(ids))
-        items, self.n_items = by_id.exact_codes(ids), len(by_id)
-        trends = find_trends(self.starts, items, self.ages, self.hits, self.n_items)
-        order = np.argsort(-trends.forecast, kind="stable")
-        self.item_ids = IdIndex(by_id.ids.gather(order))
-        self.items: Codes = np.argsort(order).astype(np.int32)[items]
-        self.half_life = trends.half_life
-        """The decay under which popularity foretold the last windows best."""
-        self.shares: Floats = trends.shares[order]
-        """Items × tallies.HALF_LIVES: each item's share of the decayed hits."""
-        self.trend: Floats = np.maximum(trends.forecast[order], 1e-12)
-        """Each item's forecast share of the next window's hits; never zero."""
-        self.counts: Floats = np.bincount(self.items, minlength=self.n_items).astype(np.float32)
+    @cached_property
+    def popularity(self) -> PopularityForecast:
+        """The forecast of popularity from these events, made when it is first asked for."""
+        return forecast_popularity(self.starts, self.items, self.ages, self.hits, self.n_items)
+
+    @property
+    def trend(self) -> Floats:
+        """Each item's forecast share of the next window's hits."""
+        return self.popularity.shares
+
+    @property
+    def half_life(self) -> float:
+        return self.popularity.half_life
 
     @cached_property
     def user_attributes(self) -> Attributes:
@@ -121,36 +130,34 @@ class History:
 
     @cached_property
     def momentum(self) -> Floats:
-        """Each item's share now over its share of all events: above 1 it is on the rise."""
+        """Each item's forecast share over its share of all events: above 1 it is on the rise."""
         return self.trend * self.counts.sum() / self.counts
 
+    def leading_items(self, count: int) -> Offsets:
+        """The codes of the items that are most popular, now or over the whole log, in order."""
+        importance = self.trend + self.counts / self.counts.sum()
+        return np.sort(np.argsort(-importance, kind="stable")[:count])
+
     @cached_property
-    def later_events(self) -> Codes:
+    def events_after(self) -> Codes:
         """For each event, how many more its user had after it."""
         return (self.starts[1:][self.users] - 1 - np.arange(len(self.users))).astype(np.int32)
 
     @cached_property
-    def activity(self) -> Floats:
-        """For each user, 1 if their last event is new, fading from there; 0 if they are cold."""
+    def recency(self) -> Floats:
+        """For each user, the decay of their last event at a half-life of two windows; 0 if cold."""
         last = self.starts[1 : self.n_hot + 1] - 1
         return np.pad(self.fading(2)[last], (0, self.n_users - self.n_hot))
+
+    def recent_users(self, count: int) -> Codes:
+        """About `count` users, spread evenly over those who were active lately."""
+        users = np.argsort(-self.recency, kind="stable")[: self.n_hot].astype(np.int32)
+        active = users[: max(count, int((self.recency > 0.5).sum()))]
+        return active[:: max(1, len(active) // count)]
 
     def fading(self, half_life: float) -> Floats:
         """Each event's decay under a half-life in windows. The newest gets 1."""
         return np.exp2(np.maximum((self.ages.min() - self.ages) / half_life, -60))
-
-    def lift_by(self, groups: Codes, top: int, smoothing: float) -> Floats:
-        """Groups of users × the `top` items: how many times its share of an item a group has had.
-
-        A group with `smoothing` recent events gets halfway from 1 to its own figure for an item
-        that has a tenth of all events, and a rarer item needs more.
-        """
-        events = np.flatnonzero(self.items < top)
-        weights = (self.fading(8 * self.half_life) * self.hits)[events]
-        cells = groups[self.users[events]].astype(np.int64) * top + self.items[events]
-        seen = np.bincount(cells, weights, (groups.max() + 1) * top).reshape(-1, top)
-        expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / max(seen.sum(), 1e-30)
-        return ((seen + smoothing / 10) / (expected + smoothing / 10)).astype(np.float32)
 
     def matrix(self, values: Floats) -> sparse.csr_array:
         """Hot users × items, summing one value per event. Zeros are left out."""
@@ -161,6 +168,16 @@ class History:
         matrix.sum_duplicates()
         return matrix
 
+    def feedback(self, weighted: bool, events: Mask | bool = True) -> sparse.csr_array:
+        """Hot users × items, with a 1 for each pair among the chosen `events`.
+
+        With `weighted` it is the square root of the sum of the pair's event weights instead, so
+        that repeats and finished films count more, but not much more.
+        """
+        matrix = self.matrix(self.weights * events)
+        matrix.data = np.sqrt(matrix.data) if weighted else np.ones_like(matrix.data)
+        return matrix
+
     def events_of(self, users: Codes, last: int | None = None) -> tuple[Pairs, Offsets]:
         """The items of these users' (last) events, oldest first, and those events' indices."""
         lengths = self.lengths[users] if last is None else np.minimum(self.lengths[users], last)
@@ -168,25 +185,34 @@ class History:
         events = np.arange(starts[-1]) + np.repeat(self.starts[users + 1] - starts[1:], lengths)
         return Pairs(starts, self.items[events]), events
 
-    def barred(self, users: Codes, repeats: bool) -> Pairs:
+    def excluded_items(self, users: Codes, repeats: bool) -> Pairs:
         """The items not to recommend to these users: those they have seen, unless `repeats`."""
         return Pairs.none(len(users)) if repeats else self.events_of(users)[0]
 
     def profile(self, users: Codes, last: int | None, fade: float = 1) -> sparse.csr_array:
-        """Users × items, each row summing to 1: each event counts `fade` times the next one."""
-        pairs, events = self.events_of(users, last)
-        later_events = self.starts[users + 1][pairs.rows] - 1 - events
-        weights = self.weights[events] * fade**later_events
+        """Users × items, each row summing to 1: each event counts `fade` times the next one.
+
+        In a log with neither times nor positions no event is the last, so all count alike.
+        """
+        pairs, events = self.events_of(users, last if self.ordered else None)
+        events_after = self.starts[users + 1][pairs.rows] - 1 - events
+        weights = self.weights[events] * fade ** (events_after * self.ordered)
         weights /= np.bincount(pairs.rows, weights)[pairs.rows]
         parts = (weights.astype(np.float32), pairs.items, pairs.starts.astype(np.int32))
         return sparse.csr_array(parts, shape=(len(users), self.n_items))
+
+    @cached_property
+    def coding(self) -> str:
+        """A digest of which id has which code, and of how many events each user has."""
+        ids = (index.ids.hash().to_numpy() for index in (self.user_ids, self.item_ids))
+        return hashlib.sha256(np.concatenate([*ids, self.starts.view(np.uint64)])).hexdigest()
 
     @cached_property
     def fingerprint(self) -> str:
         """Changes with anything that a model can see."""
         release = self.release
         rules = release.manifest.model_dump_json(exclude={"periods"})
-        digest = hashlib.sha256(f"{rules}{self.timed and release.end}".encode())
+        digest = hashlib.sha256(f"{rules}{self.timed and release.end}{self.coding}".encode())
         for table in (
             release.interactions,
             release.users,
@@ -222,7 +248,7 @@ def _ages(release: Release) -> Floats:
 
 
 def _weights(release: Release) -> Floats:
-    """A finished film says more than a minute of one, but no event counts for nothing."""
+    """A finished film counts more than a minute of one, but every event counts for something."""
     weights = np.ones(release.interactions.height, np.float32)
     for role in ("watched", "duration", "weight", "rating"):
         values = _column(release, role)

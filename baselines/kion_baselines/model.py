@@ -1,11 +1,13 @@
 """The interface of every model: fit on a history, then score blocks of its users."""
 
+import copy
+import functools
 from abc import ABC, abstractmethod
-from functools import partial
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from kion_baselines.data.arrays import Codes
 from kion_baselines.history import History
@@ -18,34 +20,49 @@ class ModelConfig(Settings):
     """A model's parameters. The string under each one is what `kion models` prints."""
 
     model_config = ConfigDict(use_attribute_docstrings=True)
+    as_published: ClassVar[dict[str, Any]] = {}
+    """The parameters that `textbook` sets, besides `popularity_prior=0`."""
 
     seed: int = Field(default=0, ge=0, lt=2**31)
-    """Decides every random choice."""
+    """The random seed."""
     repeats: bool | None = None
     """Whether items that a user has seen may be recommended; by default, if users repeat."""
+    popularity_prior: float = Field(default=0, ge=0)
+    """The weight of the popularity forecast beside the model's own scores; 0 switches it off."""
+    textbook: bool = False
+    """Run the algorithm as it was published, without the popularity prior or our other changes."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_textbook(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("textbook"):
+            return {"popularity_prior": 0, **cls.as_published, **values}
+        return values
 
 
 class Model(ABC):
-    """Seen items, ties and top-k are handled outside, alike for all models.
+    """Excluding seen items, breaking ties and taking the top k are done outside the model.
 
     A fitted model is pickled for the cache and for clusters, so it should not keep the history.
     `score` is called from several threads at once.
     """
 
     Config: ClassVar[type[ModelConfig]] = ModelConfig
-    textbook: ClassVar[dict[str, Any]] = {}
-    """The parameters that switch off time-awareness and give the model as published."""
     predicts_ratings = False
     """Whether scores are on the scale of the log's ratings, so that they have an RMSE."""
+    score_scale: Literal["share", "log_lift", "unknown"] = "unknown"
+    """What the scores mean, which tells the popularity prior how to add itself to them."""
+    _fitted_on: str | None = None
 
     def __init__(self, /, **parameters: Any) -> None:
-        try:
-            self.config: Any = self.Config(**parameters)
-        except ValidationError as error:
-            known = ", ".join(self.Config.model_fields)
-            raise KionError(
-                f"{type(self).__name__}: {describe(error)}. Its parameters are: {known}."
-            ) from error
+        self.config: Any = self._validated(parameters)
+
+    def __init_subclass__(cls) -> None:
+        # Codes mean nothing in another history, and compiled loops do not check their bounds.
+        for name in {"score", "score_items", "similar_items"} & vars(cls).keys() | {"fit"}:
+            method = getattr(cls, name)
+            if method is not Model.fit and not hasattr(method, "is_tied"):
+                setattr(cls, name, _tied_to_one_history(method, records=name == "fit"))
 
     @abstractmethod
     def fit(self, history: History) -> None: ...
@@ -54,9 +71,52 @@ class Model(ABC):
     def score(self, history: History, users: Codes) -> Scores:
         """Score every item for these users of the history that it was fitted on, cold ones too."""
 
+    def similar_items(self, history: History, items: Codes) -> Scores:
+        """Score every item by its similarity to each of `items`."""
+        raise KionError(f"{type(self).__name__} has no similarity of items. Try itemknn or als.")
+
     def repeats(self, history: History) -> bool:
         """Whether a user may be given items that they have seen."""
         return history.repeats if self.config.repeats is None else self.config.repeats
+
+    def with_parameters(self, **parameters: Any) -> Self:
+        """An independent copy, with these parameters changed."""
+        other = copy.deepcopy(self)
+        given = {
+            name: value for name, value in other.config if name in self.config.model_fields_set
+        }
+        other.config = self._validated(given | parameters)
+        return other
+
+    def check_history(self, history: History) -> None:
+        """Refuse any history but the one that the model was fitted on."""
+        if self._fitted_on != history.coding:
+            state = "was fitted on another history" if self._fitted_on else "is not fitted"
+            raise KionError(
+                f"This {type(self).__name__} {state}. Fit it on this history, or use "
+                "kion_baselines.fit, which keeps a model together with its data."
+            )
+
+    def _validated(self, parameters: dict[str, Any]) -> ModelConfig:
+        try:
+            return self.Config(**parameters)
+        except ValidationError as error:
+            known = ", ".join(self.Config.model_fields)
+            raise KionError(
+                f"{type(self).__name__}: {describe(error)}. Its parameters are: {known}."
+            ) from error
+
+
+def _tied_to_one_history(method: Callable[..., Any], records: bool) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def tied(model: Model, history: History, *arguments: Any, **options: Any) -> Any:
+        if records:
+            model._fitted_on = history.coding
+        model.check_history(history)
+        return method(model, history, *arguments, **options)
+
+    vars(tied)["is_tied"] = True
+    return tied
 
 
 class DenseModel(Model):
@@ -67,4 +127,4 @@ class DenseModel(Model):
         """A len(users) × history.n_items matrix, higher being better."""
 
     def score(self, history: History, users: Codes) -> Scores:
-        return DenseScores(partial(self.score_items, history), users, history.n_items)
+        return DenseScores(functools.partial(self.score_items, history), users, history.n_items)

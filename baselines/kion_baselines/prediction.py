@@ -1,19 +1,15 @@
 """From a fitted model to each target user's list."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from kion_baselines.data.arrays import NO_ITEM, Codes
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.models.registry import create
 from kion_baselines.runtime.timing import stage
 from kion_baselines.runtime.workers import spread
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER
-from kion_kit.release import Release
 
 
 def blocks(users: Codes, size: int = 4096) -> list[Codes]:
@@ -22,7 +18,7 @@ def blocks(users: Codes, size: int = 4096) -> list[Codes]:
 
 def _top_of_block(shared: tuple[Model, History, int, bool], users: Codes) -> Codes:
     model, history, k, repeats = shared
-    return model.score(history, users).top(k, history.barred(users, repeats))[0]
+    return model.score(history, users).top(k, history.excluded_items(users, repeats))[0]
 
 
 def top_items(model: Model, history: History, users: Codes, k: int) -> Codes:
@@ -51,11 +47,3 @@ def predict(model: Model, history: History, k: int | None = None) -> pl.DataFram
         raise KionError("This release has no target users. Use one that `kion split` wrote.")
     items = top_items(model, history, history.targets, k or history.release.manifest.k)
     return as_frame(history.release.targets, history.item_ids.ids, items)
-
-
-def recommend(model: str | Model, release: Release, /, **parameters: Any) -> pl.DataFrame:
-    """Fit a model or recipe on a release and return its submission; `.to_pandas()` converts it."""
-    fitted = create(model, **parameters)
-    history = History(release)
-    fitted.fit(history)
-    return predict(fitted, history)

@@ -8,8 +8,8 @@ import polars as pl
 from kion_baselines.data.arrays import Codes
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.models.registry import create
 from kion_baselines.prediction import as_frame, top_items
+from kion_baselines.registry import create
 from kion_kit.cutting import Holdout, cut_before
 from kion_kit.ids import USER
 from kion_kit.release import Release

@@ -58,7 +58,7 @@ class Contract:
         model, history, _ = fitted
         users = history.targets
         items, values = model.score(history, users).top(
-            10, history.barred(users, model.repeats(history))
+            10, history.excluded_items(users, model.repeats(history))
         )
         again = pickle.loads(pickle.dumps(model)).score(history, users).at(Pairs.from_matrix(items))
         np.testing.assert_allclose(again, values.ravel(), rtol=1e-3, atol=1e-4)

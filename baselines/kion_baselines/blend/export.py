@@ -10,8 +10,8 @@ from kion_baselines.blend.sources import Candidates
 from kion_baselines.blend.stage import Stage
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.models.registry import create
 from kion_baselines.prediction import blocks
+from kion_baselines.registry import create
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER
 from kion_kit.release import Release

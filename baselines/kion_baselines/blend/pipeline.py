@@ -1,9 +1,10 @@
 """The blend: candidates from several sources, ranked by models trained on past windows."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from kion_baselines.blend.labels import LabelWindows
-from kion_baselines.blend.recipe import Recipe
+from kion_baselines.blend.recipe import Recipe, read_recipe
 from kion_baselines.blend.second_stage import SecondStage
 from kion_baselines.blend.sources import FirstStage, Source
 from kion_baselines.blend.stage import Block, Stage
@@ -11,9 +12,9 @@ from kion_baselines.blend.training import collect_examples
 from kion_baselines.data.arrays import Codes, Pairs
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.models.registry import create
 from kion_baselines.prediction import as_frame
 from kion_baselines.ranking.scores import MeanScores, Scores
+from kion_baselines.registry import create
 from kion_baselines.runtime import cache
 from kion_baselines.validation import Validation
 from kion_kit.errors import KionError
@@ -31,16 +32,22 @@ class Blend(Model):
         super().__init__(**recipe)
         config = self.config
         self.second = SecondStage(config)
+        shared = {"seed": config.seed} | ({"textbook": True} if config.textbook else {})
         self.models = {
-            name: create(
-                source.model or name, **{"seed": config.seed, **(source.model_extra or {})}
-            )
+            name: create(source.model or name, **shared | (source.model_extra or {}))
             for name, source in config.sources.items()
         }
         self.predicts_ratings = not config.rankers and all(
             model.predicts_ratings for model in self.models.values()
         )
         self.validation: Validation | None = None
+
+    @classmethod
+    def from_file(cls, path: Path, parameters: dict[str, Any]) -> Self:
+        return cls(**read_recipe(path, parameters))
+
+    def with_parameters(self, **parameters: Any) -> Self:
+        return type(self)(**dict(self.config) | parameters)
 
     def stage_on(self, history: History) -> Stage:
         """The sources and features, fitted on a history."""
@@ -50,7 +57,7 @@ class Blend(Model):
                 name,
                 self.models[name],
                 each.depth and max(each.depth, k),
-                cache.model_key(self.models[name]),
+                cache.key_of(self.models[name]),
             )
             for name, each in self.config.sources.items()
             if each.suits(history, repeats)

@@ -9,7 +9,7 @@ import numpy as np
 from kion_baselines.data.arrays import NO_ITEM, Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.models.registry import create
+from kion_baselines.registry import create
 from kion_baselines.runtime.cache import cached
 from kion_baselines.runtime.timing import stage
 from kion_baselines.runtime.workers import spread
@@ -48,11 +48,9 @@ def _fit(history: History, source: Source) -> Fitted:
     def compute() -> Fitted:
         model = create(source.model)
         model.fit(history)
-        users = np.argsort(-history.activity, kind="stable")[: history.n_hot].astype(np.int32)
-        active = users[: max(_REFERENCE_USERS, int((history.activity > 0.5).sum()))]
-        users = active[:: max(1, len(active) // _REFERENCE_USERS)]
+        users = history.recent_users(_REFERENCE_USERS)
         items = np.arange(min(history.n_items, _REFERENCE_ITEMS), dtype=np.int32)
-        grid = Pairs.from_matrix(np.tile(items, (len(users), 1)))
+        grid = Pairs.grid(len(users), items)
         scores = model.score(history, users).at(grid).reshape(len(users), -1)
         usual, deviation = np.full((2, history.n_items), np.nan, np.float32)
         with np.errstate(invalid="ignore"):
@@ -75,7 +73,7 @@ class FirstStage:
 
     def candidates(self, history: History, users: Codes) -> Candidates:
         def compute() -> Candidates:
-            barred = history.barred(users, self.repeats)
+            barred = history.excluded_items(users, self.repeats)
             scores = {name: fit.model.score(history, users) for name, fit in self.fitted.items()}
             lists = [
                 scores[source.name].top(source.depth, barred)[0]

@@ -81,7 +81,7 @@ def _hold_out(window: LabelWindow, users: Codes, names: list[str]) -> HeldOut:
     validation = Validation.of(window.holdout, history, users, method)
     for name, fit in first.fitted.items():
         top = fit.model.score(history, users).top(
-            SOURCE_DEPTH, history.barred(users, first.repeats)
+            SOURCE_DEPTH, history.excluded_items(users, first.repeats)
         )
         validation.sources[name] = as_frame(user_ids, item_ids, top[0])
     candidates = first.candidates(history, users)

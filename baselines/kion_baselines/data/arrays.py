@@ -6,6 +6,7 @@ from functools import cached_property
 import numba
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Codes = NDArray[np.int32]
 Floats = NDArray[np.float32]
@@ -16,8 +17,21 @@ NO_ITEM = -1
 
 
 def offsets(lengths: np.ndarray) -> Offsets:
-    """Where each of some consecutive runs starts, and where the last one ends."""
+    """The index pointers of a CSR matrix whose rows have these lengths."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def scaled(
+    matrix: sparse.csr_array, rows: np.ndarray | None = None, columns: np.ndarray | None = None
+) -> sparse.csr_array:
+    """A float32 copy, with each row and each column multiplied by its factor."""
+    values = matrix.data.astype(np.float32)
+    if rows is not None:
+        values *= np.repeat(rows, np.diff(matrix.indptr))
+    if columns is not None:
+        values *= columns[matrix.indices]
+    parts = (values, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64))
+    return sparse.csr_array(parts, shape=matrix.shape)
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,15 @@ class Pairs:
         """From a users × depth matrix padded with NO_ITEM."""
         real = items != NO_ITEM
         return cls(offsets(real.sum(axis=1)), items[real])
+
+    @classmethod
+    def grid(cls, rows: int, items: Codes) -> "Pairs":
+        """The same items in every row."""
+        return cls(np.arange(rows + 1) * len(items), np.tile(items, rows))
+
+    @classmethod
+    def one_each(cls, items: Codes) -> "Pairs":
+        return cls(np.arange(len(items) + 1), items)
 
     @classmethod
     def none(cls, rows: int) -> "Pairs":

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from kion_baselines.data.arrays import Codes, Floats
 
-_PROSE = re.compile(r"title|name|description")
+_FREE_TEXT = re.compile(r"(.*[\W_])?(title|description)([\W_].*)?|((user|item|full)_?)?name")
 _LIST_SEPARATOR = r"\s*[,|]\s*"
 _MOST_CATEGORIES = 64
 _YEAR = r"\(((?:18|19|20)\d\d)\)\s*$"
@@ -73,7 +73,9 @@ class Attributes:
     @property
     def _descriptive(self) -> list[pl.Series]:
         plain = pl.selectors.string() | pl.selectors.numeric() | pl.selectors.boolean()
-        return [column for column in self.table.select(plain) if not _PROSE.search(column.name)]
+        return [
+            column for column in self.table.select(plain) if not _FREE_TEXT.fullmatch(column.name)
+        ]
 
     def _shared_values(self, column: pl.Series) -> pl.DataFrame:
         values = column.str.replace_all(_LIST_SEPARATOR, "|").str.split("|").list.unique()

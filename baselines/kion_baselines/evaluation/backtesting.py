@@ -12,8 +12,8 @@ from kion_baselines.data.arrays import Pairs, offsets
 from kion_baselines.evaluation.comparison import Backtest, Trial
 from kion_baselines.history import History, in_order
 from kion_baselines.model import Model
-from kion_baselines.models.registry import create
 from kion_baselines.prediction import predict
+from kion_baselines.registry import create
 from kion_baselines.runtime.timing import stage
 from kion_baselines.runtime.workers import spread
 from kion_kit.cutting import Holdout, cut_before, labels_of

@@ -1,42 +1,62 @@
-"""Alternating least squares for implicit feedback (Hu, Koren and Volinsky, 2008), by implicit."""
+"""Alternating least squares for implicit feedback (Hu, Koren and Volinsky, 2008).
+
+Paper: https://doi.org/10.1109/ICDM.2008.22. The `implicit` library does the fitting.
+
+Each user has a vector x and each item a vector y, and the score is x · y. They minimise
+
+    Σ c(u, i) (p(u, i) − x_u · y_i)² + λ (Σ ‖x_u‖² + Σ ‖y_i‖²)
+
+over all pairs. p is 1 for a seen pair and 0 otherwise, and the confidence is c = 1 + α r(u, i).
+In the textbook model r is 1 for a seen pair. By default it follows the weights of the events.
+"""
 
 import numpy as np
 from pydantic import Field
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from kion_baselines.data.arrays import Codes
 from kion_baselines.history import History
-from kion_baselines.models.factors import FactorModel
+from kion_baselines.model import Model
+from kion_baselines.models.factors import FactorConfig, newest_events, vectors_for_all_users
+from kion_baselines.ranking.scores import FactorScores, Scores
 from kion_baselines.runtime.libraries import import_compiled
 
 
-class ALS(FactorModel):
-    """Fits 1 for seen pairs and 0 for all others, with more confidence in the seen."""
+class ALS(Model):
+    """ALS: matrix factorisation that fits 1 for seen pairs and, with less confidence, 0 for all
+    others."""
 
-    class Config(FactorModel.Config):
+    class Config(FactorConfig):
         iterations: int = Field(default=8, ge=1)
-        """Passes over users and items."""
+        """The number of alternations between users and items."""
         regularisation: float = Field(default=30, ge=0)
-        """The penalty on the vectors' size."""
+        """The L2 penalty λ."""
         confidence: float = Field(default=10, gt=0)
-        """How much more an event of average weight counts than an unseen pair."""
+        """α: how much more an event of average weight counts than an unseen pair."""
 
     config: Config
-    textbook = {"taste": None}
 
     def fit(self, history: History) -> None:
         config = self.config
-        confidence = sparse.csr_matrix(history.matrix(self.weights(history)))
-        confidence.data = 1 + config.confidence * np.sqrt(confidence.data)
-        library = import_compiled("implicit.cpu.als")
+        confidence = history.feedback(config.weighted, newest_events(history, config.events))
+        confidence.data = 1 + config.confidence * confidence.data
+        implicit = import_compiled("implicit.cpu.als")
         with threadpool_limits(1, "blas"):
-            model = library.AlternatingLeastSquares(
+            als = implicit.AlternatingLeastSquares(
                 factors=config.factors,
                 regularization=config.regularisation,
                 iterations=config.iterations,
                 num_threads=config.threads,
                 random_state=config.seed,
             )
-            model.fit(confidence, show_progress=False)
-        known = np.flatnonzero(np.diff(confidence.indptr))
-        self.keep(history, model.user_factors[known], model.item_factors, known)
+            als.fit(sparse.csr_matrix(confidence), show_progress=False)
+        seen = np.diff(confidence.indptr)
+        self.user_vectors = vectors_for_all_users(history, als.user_factors, seen)
+        self.item_vectors = als.item_factors
+
+    def score(self, history: History, users: Codes) -> Scores:
+        return FactorScores(self.user_vectors[users], self.item_vectors)
+
+    def similar_items(self, history: History, items: Codes) -> Scores:
+        return FactorScores.cosines(self.item_vectors, items)

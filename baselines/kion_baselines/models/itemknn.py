@@ -1,47 +1,76 @@
-"""Item-based nearest neighbours (Deshpande and Karypis, 2004)."""
+"""Item-based nearest neighbours (Deshpande and Karypis, 2004).
+
+Paper: https://doi.org/10.1145/963770.963776
+
+With X the user × item matrix and its columns scaled to unit length, the cosine similarities are
+S = XᵀX. Each item keeps its k most similar items, and the scores of user u are X[u] · S.
+
+Our defaults deviate in these ways, which `textbook` switches off:
+- X is weighted by TF-IDF and by the events' weights, and holds a user's last 500 events at most.
+- Each item's similarities favour rising items, and are normalised to sum to 1.
+- A user is scored by their last 20 events, the latest counting most.
+"""
 
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
+from scipy import sparse
 
+from kion_baselines.data.arrays import Codes, scaled
 from kion_baselines.history import History
-from kion_baselines.models.neighbours import NeighbourModel, scaled, strongest
-from kion_baselines.ranking.scores import SparseScores
+from kion_baselines.model import Model
+from kion_baselines.models.neighbours import NeighbourConfig, nearest_neighbours, user_profiles
+from kion_baselines.ranking.scores import Scores, SparseScores
+from kion_baselines.runtime.libraries import import_compiled
 
 
-class ItemKNN(NeighbourModel):
-    """Items are alike when the same users saw them."""
+class ItemKNN(Model):
+    """ItemKNN: two items are similar when the same users have seen them."""
 
-    class Config(NeighbourModel.Config):
+    class Config(NeighbourConfig):
+        as_published = NeighbourConfig.as_published | {
+            "weighting": "cosine",
+            "longest": None,
+            "normalise": False,
+        }
+
         weighting: Literal["cosine", "tfidf", "bm25"] = "tfidf"
-        """How users' and items' totals temper a co-occurrence."""
+        """The similarity. TF-IDF and BM25 give less weight to users who have seen many items."""
         momentum: float = Field(default=0.5, ge=0)
-        """The power of an item's share now over its share ever, by which it is favoured."""
-        longest: int = Field(default=500, ge=2)
-        """A user's events past this many are left out: their cost grows with the square."""
+        longest: int | None = Field(default=500, ge=2)
+        """The most events of one user to learn from, since their cost grows with the square."""
+        normalise: bool = True
+        """Whether each item's similarities are scaled to sum to 1."""
 
     config: Config
-    textbook = {"trend": 0, "momentum": 0, "fade": 1, "last": None}
+    score_scale = "share"
 
     def fit(self, history: History) -> None:
         config = self.config
-        by_user = history.matrix(history.weights * (history.later_events < config.longest))
-        by_user.data = np.sqrt(by_user.data)
-        if config.weighting != "cosine":
-            # A user who sees everything says little about what goes together.
-            rarity = np.log1p(history.n_items / np.diff(by_user.indptr))
-            by_user = scaled(by_user, rows=rarity)
-        if config.weighting == "bm25":
-            totals = by_user.sum(axis=0)
-            saturation = 20 * (0.25 + 0.75 * totals / totals.mean())
-            by_user.data *= 21 / (by_user.data + saturation[by_user.indices])
-        else:
-            norms = np.sqrt(np.bincount(by_user.indices, by_user.data**2, history.n_items))
-            by_user = scaled(by_user, columns=1 / np.maximum(norms, 1e-30))
-        by_item = by_user.T.tocsr()
-        favoured = scaled(by_user, columns=history.momentum**config.momentum)
-        table = strongest(
-            history, lambda items: SparseScores(by_item[items], favoured), config.neighbours
+        events = history.events_after < (config.longest or np.inf)
+        by_item = self._weighted(history.feedback(config.weighted, events).T)
+        by_user = scaled(by_item.T.tocsr(), columns=history.momentum**config.momentum)
+        self.similarities = nearest_neighbours(
+            history, lambda items: SparseScores(by_item[items], by_user), config
         )
-        self.keep(history, table)
+        if config.normalise:
+            totals = np.maximum(self.similarities.sum(axis=1), 1e-30)
+            self.similarities = scaled(self.similarities, rows=1 / totals)
+
+    def score(self, history: History, users: Codes) -> Scores:
+        return SparseScores(user_profiles(history, users, self.config), self.similarities)
+
+    def similar_items(self, history: History, items: Codes) -> Scores:
+        return SparseScores.rows_of(self.similarities, items)
+
+    def _weighted(self, by_item: sparse.csc_array) -> sparse.csr_array:
+        """Items × users, weighted so that the product of two rows is their similarity."""
+        implicit = import_compiled("implicit.nearest_neighbours")
+        if self.config.weighting == "bm25":
+            return scaled(implicit.bm25_weight(by_item, K1=20, B=0.75).tocsr())
+        if self.config.weighting == "tfidf":
+            # implicit takes the square root of each value, as `history.feedback` already has.
+            by_item = implicit.tfidf_weight(by_item.power(2))
+        lengths = np.sqrt(np.asarray(by_item.power(2).sum(axis=1)).ravel())
+        return scaled(by_item.tocsr(), rows=1 / np.maximum(lengths, 1e-30))

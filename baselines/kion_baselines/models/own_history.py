@@ -13,11 +13,12 @@ class OwnHistory(Model):
     """A user's own items by their decayed counts, then what is popular."""
 
     class Config(ModelConfig):
+        as_published = {"half_life": 1e9}
+
         half_life: float = Field(default=12, gt=0)
-        """In windows, counted back from the user's last event."""
+        """The half-life of an event, in windows counted back from the user's last event."""
 
     config: Config
-    textbook = {"half_life": 1e9}
 
     def fit(self, history: History) -> None:
         pass

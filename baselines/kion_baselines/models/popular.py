@@ -1,10 +1,14 @@
-"""Popularity: plain, decayed, and within a user's demographic segment."""
+"""Popularity: the plain count of the last window, and a forecast for the user's segment.
+
+`Popular` scores an item by its forecast share of the next window, times its lift in each of the
+user's segments (their age band, their sex and so on). The textbook model counts all events.
+"""
 
 import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from kion_baselines.data.arrays import Codes
+from kion_baselines.data.arrays import Codes, Floats
 from kion_baselines.history import History
 from kion_baselines.model import Model, ModelConfig
 from kion_baselines.ranking.scores import Scores, SparseScores
@@ -12,7 +16,7 @@ from kion_kit.errors import KionError
 
 
 class PlainPopular(Model):
-    """The last window's most seen items, the same for everybody: the yardstick."""
+    """The last window's most popular items, the same for everybody. Others are compared to it."""
 
     class Config(ModelConfig):
         repeats: bool | None = True
@@ -27,18 +31,19 @@ class PlainPopular(Model):
 
 
 class Popular(Model):
-    """What is popular now, tilted to what users of the same age, sex and so on like."""
+    """The popularity forecast, adjusted to what users of the same age, sex and so on like."""
 
     class Config(ModelConfig):
+        as_published = {"half_life": 1e9, "segments": []}
+
         half_life: float | None = Field(default=None, gt=0)
-        """In windows; by default the one that foretold the last training windows best."""
+        """Count events with this half-life, in windows, instead of using the forecast."""
         segments: list[str] | None = None
-        """User columns to tilt by; by default every one with few values."""
+        """The user columns that define segments; by default every one with few values."""
         smoothing: float = Field(default=200, gt=0)
-        """The number of events at which a segment's own taste counts for half."""
+        """Additive smoothing of a segment's lifts: more pulls them towards 1."""
 
     config: Config
-    textbook = {"half_life": 1e9, "segments": []}
 
     def fit(self, history: History) -> None:
         half_life = self.config.half_life
@@ -46,7 +51,7 @@ class Popular(Model):
         if half_life is not None:
             counts = np.bincount(history.items, history.fading(half_life) * history.hits)
             self.shares = (counts / max(counts.sum(), 1e-30)).astype(np.float32)
-        self.segments, self.tilts = self._fit_segments(history)
+        self.segments, self.adjustments = self._fit_segments(history)
 
     def _fit_segments(self, history: History) -> tuple[np.ndarray, sparse.csr_array]:
         """Each user's segment, and what to add to the shares of the top items in each segment."""
@@ -57,13 +62,23 @@ class Popular(Model):
             if name not in columns:
                 known = ", ".join(columns) or "none"
                 raise KionError(f"{name} is not a user column with few values. Those are: {known}.")
-            lift = history.lift_by(columns[name], top, self.config.smoothing)
+            lift = segment_lifts(history, columns[name], top, self.config.smoothing)
             crossed, segments = np.unique(segments * len(lift) + columns[name], return_inverse=True)
             lifts = lifts[crossed // len(lift)] * lift[crossed % len(lift)]
-        tilts = sparse.csr_array((lifts - 1) * self.shares[:top], dtype=np.float32)
-        tilts.resize(len(lifts), history.n_items)
-        return segments, tilts
+        adjustments = sparse.csr_array((lifts - 1) * self.shares[:top], dtype=np.float32)
+        adjustments.resize(len(lifts), history.n_items)
+        return segments, adjustments
 
     def score(self, history: History, users: Codes) -> Scores:
-        membership = sparse.eye_array(self.tilts.shape[0], format="csr")[self.segments[users]]
-        return SparseScores(membership, self.tilts, self.shares)
+        membership = sparse.eye_array(self.adjustments.shape[0], format="csr")[self.segments[users]]
+        return SparseScores(membership, self.adjustments, self.shares)
+
+
+def segment_lifts(history: History, segments: Codes, top: int, smoothing: float) -> Floats:
+    """Segments × the `top` items: recent hits, over those expected if segments did not differ."""
+    events = np.flatnonzero(history.items < top)
+    weights = (history.fading(8 * history.half_life) * history.hits)[events]
+    cells = segments[history.users[events]].astype(np.int64) * top + history.items[events]
+    observed = np.bincount(cells, weights, (segments.max() + 1) * top).reshape(-1, top)
+    expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / max(observed.sum(), 1e-30)
+    return ((observed + smoothing / 10) / (expected + smoothing / 10)).astype(np.float32)

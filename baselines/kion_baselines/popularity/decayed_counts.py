@@ -12,33 +12,33 @@ HALF_LIVES = 2.0 ** np.arange(5, -8, -1)
 STEPS = 7
 """Cut-offs in a window. For a week they are its midnights."""
 
-_AUDIENCE = 6  # Half a window: how fast an item's audience is forgotten.
+_AUDIENCE = 6  # The column of HALF_LIVES for audience statistics: half a window.
 _SMOOTHING = 20
-_SEASONING = np.log1p(np.arange(4096))
+_LOG_HISTORY_LENGTH = np.log1p(np.arange(4096))
 
 
 @dataclass(frozen=True)
-class Tallies:
+class DecayedCounts:
     """Arrays of cut-offs × items. Cut-off 0 is now, and each other is a step further back."""
 
     shares: Floats
-    """× HALF_LIVES. A half-life that leaves few hits leans on the next slower one."""
+    """× HALF_LIVES: the share of the decayed hits, smoothed towards the next slower half-life."""
     audience: Floats
-    """× 2: how far the item's viewers were new users, and seasoned ones, beyond all viewers."""
+    """× 2: the viewers' share of new users and mean log history length, minus the overall means."""
     age: Floats
     """Windows since the item's first hit; negative before it."""
     votes: Floats
-    """In the step before the cut-off. As in MAP, each user has one vote a window."""
+    """Hits in the step before the cut-off, weighted so that a user's sum to 1 in a window."""
 
 
-def tally(
+def count_hits(
     starts: Offsets, items: Codes, ages: Floats, hits: Floats, n_items: int, cut_offs: int
-) -> Tallies:
+) -> DecayedCounts:
     """From events ordered by user and time. Those of NO_ITEM count in the totals alone."""
     sums, first = _sums(starts, items, ages, hits, n_items, cut_offs)
-    shares, audience = _beside_totals(sums)
+    shares, audience = _normalised(sums)
     age = first[:-1] - np.arange(cut_offs, dtype=np.float32)[:, None] / STEPS
-    return Tallies(shares, audience, age, sums[:, :-1, -1].astype(np.float32))
+    return DecayedCounts(shares, audience, age, sums[:, :-1, -1].astype(np.float32))
 
 
 @numba.njit(cache=True, nogil=True)
@@ -68,7 +68,9 @@ def _sums(
                 cells[column] += decay
                 if column == _AUDIENCE:
                     cells[width] += decay * (place == 0)
-                    cells[width + 1] += decay * _SEASONING[min(place, len(_SEASONING) - 1)]
+                    cells[width + 1] += (
+                        decay * _LOG_HISTORY_LENGTH[min(place, len(_LOG_HISTORY_LENGTH) - 1)]
+                    )
                 decay *= decay
                 if decay < 1e-9:
                     break
@@ -84,7 +86,7 @@ def _sums(
 
 
 @numba.njit(cache=True, nogil=True)
-def _beside_totals(sums: np.ndarray) -> tuple[Floats, Floats]:
+def _normalised(sums: np.ndarray) -> tuple[Floats, Floats]:
     cut_offs, n_items, width = len(sums), sums.shape[1] - 1, len(HALF_LIVES)
     shares = np.empty((cut_offs, n_items, width), np.float32)
     audience = np.empty((cut_offs, n_items, 2), np.float32)

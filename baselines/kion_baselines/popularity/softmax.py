@@ -1,4 +1,4 @@
-"""A linear model of which of a row's items is chosen."""
+"""Softmax regression (a conditional logit model) over each row's candidate items."""
 
 import numpy as np
 from scipy import sparse
@@ -7,7 +7,7 @@ from kion_baselines.data.arrays import Floats, Pairs
 
 
 def log_softmax(pairs: Pairs, scores: Floats) -> Floats:
-    """The log of each pair's chance within its row."""
+    """The log of each pair's probability within its row."""
     totals = pairs.totals(np.exp(scores.astype(np.float64).clip(-600, 600)))
     return scores - np.log(totals[pairs.rows]).astype(np.float32)
 
@@ -15,7 +15,7 @@ def log_softmax(pairs: Pairs, scores: Floats) -> Floats:
 def fit_softmax(
     pairs: Pairs, features: Floats, chosen: np.ndarray, prior: Floats, penalties: np.ndarray
 ) -> Floats:
-    """Weights for pairs × features, from how often each pair was `chosen`, drawn to a prior.
+    """Fit weights to how often each pair was `chosen`, with an L2 penalty towards `prior`.
 
     Newton's method with step halving takes a few passes, where gradient descent takes hundreds.
     """
@@ -27,20 +27,20 @@ def fit_softmax(
         return penalties @ (weights - prior) ** 2 / 2 - chosen @ logs, np.exp(logs)
 
     weights = prior.copy()
-    loss, chances = loss_at(weights)
+    loss, probabilities = loss_at(weights)
     for _ in range(20):
-        expected = chances * choices[pairs.rows]
-        slope = (expected - chosen).astype(np.float32) @ features + penalties * (weights - prior)
-        spread = features * np.sqrt(expected)[:, None]
-        means = sparse.csr_array((chances, *by_row)) @ features * np.sqrt(choices)[:, None]
-        curvature = spread.T @ spread - means.T @ means + np.diag(penalties)
-        step = np.linalg.solve(curvature, slope).astype(np.float32)
-        if slope @ step < 1e-3 * loss:
+        expected = probabilities * choices[pairs.rows]
+        gradient = (expected - chosen).astype(np.float32) @ features + penalties * (weights - prior)
+        weighted = features * np.sqrt(expected)[:, None]
+        means = sparse.csr_array((probabilities, *by_row)) @ features * np.sqrt(choices)[:, None]
+        hessian = weighted.T @ weighted - means.T @ means + np.diag(penalties)
+        step = np.linalg.solve(hessian, gradient).astype(np.float32)
+        if gradient @ step < 1e-3 * loss:
             break
         trial = loss_at(weights - step)
-        while trial[0] > loss - 0.2 * slope @ step and abs(step).max() > 1e-6:
+        while trial[0] > loss - 0.2 * gradient @ step and abs(step).max() > 1e-6:
             step /= 2
             trial = loss_at(weights - step)
         weights -= step
-        loss, chances = trial
+        loss, probabilities = trial
     return weights

@@ -45,6 +45,11 @@ class SparseScores(Scores):
         return cls(sparse.csr_array((users, 1)), sparse.csr_array((1, len(prior))), prior)
 
     @classmethod
+    def rows_of(cls, table: sparse.csr_array, rows: Codes) -> "SparseScores":
+        """These rows of a table, as they are."""
+        return cls(sparse.eye_array(len(rows), format="csr"), table[rows])
+
+    @classmethod
     def listed(cls, pairs: Pairs, values: Floats, prior: Floats) -> "SparseScores":
         """`prior`, with `values` added at `pairs`."""
         users = len(pairs.lengths)
@@ -74,6 +79,12 @@ class FactorScores(Scores):
     items: Floats
     prior: Floats | None = None
 
+    @classmethod
+    def cosines(cls, vectors: Floats, rows: Codes) -> "FactorScores":
+        """The cosine similarity of some of the vectors to all of them."""
+        unit = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
+        return cls(unit[rows], unit)
+
     def top(self, k: int, seen: Pairs) -> tuple[Codes, Floats]:
         users, items = _plain(self.users), _plain(self.items)
         prior = np.zeros(len(items), np.float32) if self.prior is None else _plain(self.prior)
@@ -83,7 +94,8 @@ class FactorScores(Scores):
         with_ones = np.column_stack([users, np.ones(len(users), np.float32)])
         for first in range(0, len(items), 512):
             vectors, biases = items[first : first + 512], prior[first : first + 512]
-            # Popular items come first, so most users' lists are soon out of a tile's reach.
+            # The Cauchy-Schwarz inequality bounds a tile's scores. Popular items come first, so
+            # for most users the bound soon falls below their k-th best score.
             reach = user_norms * np.linalg.norm(vectors, axis=1).max() + biases.max()
             within_reach = np.flatnonzero(reach >= lists[1][:, -1])
             with_biases = np.column_stack([vectors, biases]).T

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import io
 import pickle
 import re
 import sys
@@ -10,16 +11,17 @@ from collections.abc import Callable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psutil
+from pydantic import BaseModel
 
-from kion_baselines.model import Model
 from kion_kit.files import cache_folder, staged
 
 Value = TypeVar("Value")
 
 LIMIT_BYTES = 10 << 30
+_OUR_PACKAGES = ("kion_kit", "kion_scorer", "kion_baselines", "kion_server", "kion_cli")
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -45,31 +47,55 @@ def _built_in_code() -> str:
     return digest(str(library_versions()), *sources)
 
 
-def _own_code(model: Model) -> str | None:
-    """A digest of a user's model and their other loaded modules; None if the files may not be
-    what is running, as in a notebook."""
-    installed = tuple(sysconfig.get_paths()[name] for name in ("stdlib", "purelib", "platlib"))
-    modules = [module for name, module in list(sys.modules.items()) if not name.startswith("kion_")]
-    names = (vars(module).get("__file__") for module in modules if inspect.ismodule(module))
-    own_file = getattr(sys.modules.get(type(model).__module__), "__file__", None)
-    if own_file is None or "<locals>" in type(model).__qualname__:
+def _user_code(definitions: set[Any]) -> str | None:
+    """A digest of the files behind these classes and functions, and of the user's other modules.
+
+    It is None if the files may not be what is running, as in a notebook or after an edit.
+    """
+    files = {getattr(sys.modules.get(each.__module__), "__file__", None) for each in definitions}
+    if None in files or any("<" in each.__qualname__ for each in definitions):
         return None
-    files = {own_file} | {name for name in names if name and not name.startswith(installed)}
-    paths = [path for path in map(Path, sorted(files)) if path.is_file()]
+    installed = tuple(sysconfig.get_paths()[name] for name in ("stdlib", "purelib", "platlib"))
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if inspect.ismodule(module) else None
+        if file and not _is_ours(name) and not file.startswith(installed):
+            files.add(file)
+    paths = [path for path in map(Path, sorted(map(str, files))) if path.is_file()]
     if any(path.stat().st_mtime > psutil.Process().create_time() for path in paths):
         return None
     return digest(*(path.read_bytes() for path in paths))
 
 
-def model_key(model: Model) -> str | None:
-    """Changes with the model's parameters and code. None where that cannot be promised."""
-    kind = type(model)
-    own = "" if kind.__module__.startswith("kion_baselines.") else _own_code(model)
-    if own is None:
+def _is_ours(module: str) -> bool:
+    return module.partition(".")[0] in _OUR_PACKAGES
+
+
+class _KeyPickler(pickle.Pickler):
+    """Writes an object's state in a repeatable form, and notes the user's code that it meets."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.definitions: set[Any] = set()
+
+    def persistent_id(self, value: Any) -> str | None:
+        if isinstance(value, BaseModel):  # Its pickle holds a set, whose order changes.
+            return value.model_dump_json()
+        if not (inspect.isclass(value) or inspect.isfunction(value)):
+            return None
+        if not _is_ours(value.__module__) and value.__module__ not in sys.stdlib_module_names:
+            self.definitions.add(value)
+        return f"{value.__module__}:{value.__qualname__}"
+
+
+def key_of(model: object) -> str | None:
+    """Changes with a model's parameters, attributes and code. None if that cannot be promised."""
+    pickler = _KeyPickler(state := io.BytesIO())
+    try:
+        pickler.dump(model)
+    except (TypeError, ValueError, pickle.PicklingError):
         return None
-    return digest(
-        kind.__module__, kind.__qualname__, model.config.model_dump_json(), _built_in_code(), own
-    )
+    user_code = _user_code(pickler.definitions) if pickler.definitions else ""
+    return None if user_code is None else digest(state.getvalue(), _built_in_code(), user_code)
 
 
 def cached(key: tuple[str | bytes | None, ...], compute: Callable[[], Value]) -> Value:

@@ -13,7 +13,14 @@ from kion_cli.source_options import with_source_options
 if TYPE_CHECKING:
     from kion_kit.source import SourceOptions
 
-Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Decides every random choice.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The random seed.")]
+Textbook = Annotated[
+    bool,
+    typer.Option(
+        "--textbook",
+        help="Run the algorithm as published, without our popularity prior or changes.",
+    ),
+]
 Ray = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Spread the work over this Ray cluster, or over `local`."),
@@ -34,6 +41,11 @@ def _parameters(pairs: list[str] | None) -> dict[str, Any]:
     return parameters
 
 
+def _common(seed: int, textbook: bool) -> dict[str, Any]:
+    """The parameters that options set for every model. A recipe's own `textbook` is left alone."""
+    return {"seed": seed} | ({"textbook": True} if textbook else {})
+
+
 def baseline(
     model: Annotated[str, typer.Argument(help="A model, a recipe, a .toml file or file.py:Class.")],
     release: Annotated[str, typer.Argument(help="A release folder, or kion for the real data.")],
@@ -42,6 +54,7 @@ def baseline(
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Set one of its parameters.")
     ] = None,
     seed: Seed = 0,
+    textbook: Textbook = False,
     report: Annotated[
         bool, typer.Option(help="Validate on the last training window, and write an HTML report.")
     ] = True,
@@ -58,7 +71,7 @@ def baseline(
     from kion_baselines.runtime.workers import cluster
     from kion_kit.release import Release
 
-    unfitted = create(model, **{"seed": seed, **_parameters(param)})
+    unfitted = create(model, **_common(seed, textbook) | _parameters(param))
     outputs.check_places(release, out, export)
     with cluster(ray):
         if export is not None:
@@ -87,6 +100,7 @@ def backtest(
         typer.Option(metavar="MODEL.KEY=VALUE", help="Set a parameter of one of the models."),
     ] = None,
     seed: Seed = 0,
+    textbook: Textbook = False,
     depths: Annotated[
         bool, typer.Option("--depths", help="Also score longer lists, at depths from 5 to 500.")
     ] = False,
@@ -118,7 +132,8 @@ def backtest(
             )
         given[name][key.removeprefix(f"{name}.")] = value
     created = {
-        name: kion_baselines.create(name, **{"seed": seed, **each}) for name, each in given.items()
+        name: kion_baselines.create(name, **_common(seed, textbook) | each)
+        for name, each in given.items()
     }
     outputs.check_places(source, report)
     log, end = load_source(source, options)

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from kion_baselines import DenseModel, backtest, create, recommend
-from kion_baselines.models.registry import MODELS, recipe_names
+from kion_baselines import DenseModel, backtest, recommend
+from kion_baselines.registry import MODELS, recipe_names
 from kion_baselines.runtime.libraries import import_compiled
 from kion_kit import Release
 from kion_kit.errors import KionError
@@ -148,13 +148,7 @@ def test_rmse_is_over_every_hidden_rating_not_only_the_relevant():
 def test_models_lists_everything_with_parameters(kion):
     listing = kion("models").stdout
     assert all(name in listing for name in [*MODELS, *recipe_names()])
-    assert re.search(r'weighting="tfidf" +How', kion("models", "itemknn").stdout)
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_the_textbook_parameters_are_valid(name):
-    model = create(name)
-    assert model.textbook.items() <= dict(create(name, **model.textbook).config).items()
+    assert re.search(r'weighting="tfidf" +The similarity', kion("models", "itemknn").stdout)
 
 
 def test_every_model_and_recipe_has_the_contract_suite():
@@ -163,8 +157,9 @@ def test_every_model_and_recipe_has_the_contract_suite():
 
     from tests.baselines.contract import Contract
 
-    for path in Path(__file__).parent.glob("test_*.py"):
-        importlib.import_module(f"tests.baselines.{path.stem}")
+    for module in ("models", "blend"):
+        for path in (Path(__file__).parents[1] / module).glob("test_*.py"):
+            importlib.import_module(f"tests.baselines.{module}.{path.stem}")
 
     def covered(kind):
         return {kind.name}.union(*map(covered, kind.__subclasses__()))

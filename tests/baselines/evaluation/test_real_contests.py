@@ -11,7 +11,7 @@ from tests.guides import follow
 
 pytestmark = pytest.mark.slow
 
-PAGE = Path(__file__).parents[2] / "docs" / "contests.md"
+PAGE = Path(__file__).parents[3] / "docs" / "contests.md"
 
 
 def follow_section(heading, folder):

@@ -59,5 +59,5 @@ def test_a_user_whose_events_are_all_too_old_to_learn_from_gets_what_is_popular(
     model.fit(history)
     last_ages = history.ages[history.starts[1 : history.n_hot + 1] - 1]
     too_old = last_ages > np.sort(history.ages)[1000]
-    has_taste = model.users[: history.n_hot].any(axis=1)
+    has_taste = model.model.user_vectors[: history.n_hot].any(axis=1)
     assert too_old.any() and not has_taste[too_old].any() and has_taste[~too_old].mean() > 0.9

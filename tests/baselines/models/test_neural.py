@@ -157,7 +157,7 @@ def test_neural_mf_refuses_a_log_with_no_ratings(history):
 
 @pytest.mark.parametrize("name", RANKERS)
 def test_textbook_model_has_no_prior(name, history):
-    model = trained(name, history, **create(name).textbook)
+    model = trained(name, history, **{"textbook": True})
     assert model.score(history, history.targets).prior is None
     assert share_of_own_genre(model, history, np.flatnonzero(history.lengths > 5)) > 0.6
 

@@ -9,7 +9,7 @@ from kion_baselines import History, create, recommend
 from kion_baselines.blend.features import Features
 from kion_baselines.data import text
 from kion_baselines.data.arrays import Pairs
-from kion_baselines.runtime.cache import model_key
+from kion_baselines.runtime.cache import key_of
 from kion_kit.errors import KionError
 from kion_kit.manifest import Columns, HoldoutRule, Manifest
 from kion_kit.release import Release
@@ -105,7 +105,7 @@ def test_a_cached_artists_first_is_not_reused_after_its_base_changes(tmp_path):
     recipe, keys = tmp_path / "base.toml", set()
     for depth in (5, 5, 6):
         recipe.write_text(f"sources.popular.depth = {depth}")
-        keys.add(model_key(create("artists-first", base=str(recipe))))
+        keys.add(key_of(create("artists-first", base=str(recipe))))
     assert len(keys) == 2
 
 

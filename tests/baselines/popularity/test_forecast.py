@@ -1,8 +1,8 @@
 import numpy as np
 
 from kion_baselines.data.arrays import NO_ITEM, offsets
-from kion_baselines.popularity.decayed_counts import HALF_LIVES, STEPS, tally
-from kion_baselines.popularity.forecast import find_trends
+from kion_baselines.popularity.decayed_counts import HALF_LIVES, STEPS, count_hits
+from kion_baselines.popularity.forecast import forecast_popularity
 
 
 def one_event_each(items, ages):
@@ -10,7 +10,7 @@ def one_event_each(items, ages):
     return np.arange(len(items) + 1), items.astype(np.int32), ages.astype(np.float32), ones
 
 
-def test_each_cut_off_is_tallied_from_the_hits_before_it_alone():
+def test_each_cut_off_is_counted_from_the_hits_before_it_alone():
     random = np.random.default_rng(0)
     lengths = random.integers(1, 9, 300)
     users = np.repeat(np.arange(300), lengths)
@@ -18,7 +18,7 @@ def test_each_cut_off_is_tallied_from_the_hits_before_it_alone():
     days = days[np.lexsort((-days, users))]
     items = random.integers(NO_ITEM, 5, len(users)).astype(np.int32)
     hits = (random.random(len(users)) < 0.8).astype(np.float32)
-    found = tally(offsets(lengths), items, (days / 7).astype(np.float32), hits, 5, 20)
+    found = count_hits(offsets(lengths), items, (days / 7).astype(np.float32), hits, 5, 20)
 
     weeks = users * 10 + (days - 1) // 7
     votes = hits / np.maximum(np.bincount(weeks, hits)[weeks], 1)
@@ -48,15 +48,15 @@ def releases(windows):
 
 def test_the_forecast_puts_what_is_rising_before_what_has_peaked():
     items, ages, coming = releases(windows=12)
-    trends = find_trends(*one_event_each(items, ages), items.max() + 1)
+    trends = forecast_popularity(*one_event_each(items, ages), items.max() + 1)
     rising, peaked = 1, 3
     assert coming[rising] > 2 * coming[peaked]
-    assert (trends.shares[rising] < trends.shares[peaked]).all()
-    assert trends.forecast[rising] > trends.forecast[peaked]
-    np.testing.assert_allclose(trends.forecast.sum(), 1, rtol=1e-4)
+    assert (trends.decayed_shares[rising] < trends.decayed_shares[peaked]).all()
+    assert trends.shares[rising] > trends.shares[peaked]
+    np.testing.assert_allclose(trends.shares.sum(), 1, rtol=1e-4)
 
 
 def test_a_short_log_is_not_extrapolated():
     items, ages, _ = releases(windows=4)
-    forecast = find_trends(*one_event_each(items, ages), items.max() + 1).forecast
+    forecast = forecast_popularity(*one_event_each(items, ages), items.max() + 1).shares
     assert forecast[1] < forecast[3]

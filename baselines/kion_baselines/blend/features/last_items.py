@@ -19,7 +19,7 @@ class LastItems(FeatureGroup):
     def prepare(self, history: History) -> None:
         covisit = Covisit(span=5, momentum=0)
         covisit.fit(history)
-        self.together = covisit.table
+        self.together = covisit.counts
         genres = history.item_attributes.tags.get("genres")
         self.genres = None if genres is None else unit_rows(genres)
 

@@ -5,9 +5,8 @@ import polars as pl
 
 from kion_baselines.blend.features.group import Columns, FeatureGroup
 from kion_baselines.data import text
-from kion_baselines.data.arrays import Codes, Pairs
+from kion_baselines.data.arrays import Codes, Pairs, scaled
 from kion_baselines.history import History
-from kion_baselines.models.neighbours import scaled
 from kion_baselines.models.playlists.similarity import (
     Artists,
     Titles,

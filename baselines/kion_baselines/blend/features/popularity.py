@@ -23,13 +23,13 @@ class Popularity(FeatureGroup):
 
     def of_items(self, history: History) -> Columns:
         yield "trend", history.trend
-        yield "trend_rank", np.arange(history.n_items)
+        yield "trend_rank", np.argsort(np.argsort(-history.trend, kind="stable"))
         yield "views", _shares(history.counts)
         if not history.timed:
             return
         for span, column in _SPANS.items():
             yield f"views_in_{span}_window", _shares(self.up_to[:, column])
-        decayed = history.shares
+        decayed = history.popularity.decayed_shares
         for column in range(2, len(HALF_LIVES), 2):
             yield f"views_at_half_life_{HALF_LIVES[column]:.2g}", decayed[:, column]
         for column in range(4, len(HALF_LIVES), 2):

@@ -8,10 +8,10 @@ import polars as pl
 from scipy import sparse
 
 from kion_baselines.blend.features.group import Columns, FeatureGroup, mean_by
-from kion_baselines.data.arrays import Codes, Floats, Offsets, Pairs
+from kion_baselines.data.arrays import Codes, Floats, Offsets, Pairs, scaled
 from kion_baselines.data.attributes import Attributes
 from kion_baselines.history import History
-from kion_baselines.models.neighbours import scaled
+from kion_baselines.models.popular import segment_lifts
 
 _LIFTED_ITEMS = 5000
 
@@ -37,7 +37,7 @@ class Demographics(FeatureGroup):
         # Items past the top share a last column of ones.
         self.lifts = {
             name: np.pad(
-                history.lift_by(groups, self.top, 100), ((0, 0), (0, 1)), constant_values=1
+                segment_lifts(history, groups, self.top, 100), ((0, 0), (0, 1)), constant_values=1
             )
             for name, groups in self.groups.items()
         }
@@ -76,7 +76,7 @@ class Metadata(FeatureGroup):
     def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         for name, values in self.numbers.items():
             yield f"{name}_over_own", values[pairs.items] - self.own_means[name][users][pairs.rows]
-        profile = history.profile(users, last=50 if history.timed else None)
+        profile = history.profile(users, last=50)
         trust = (history.lengths[users] / (history.lengths[users] + 3)).astype(np.float32)[
             pairs.rows
         ]

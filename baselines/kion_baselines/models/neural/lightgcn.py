@@ -8,9 +8,8 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from kion_baselines.data.arrays import Codes, Floats, Offsets
+from kion_baselines.data.arrays import Codes, Floats, Offsets, scaled
 from kion_baselines.history import History
-from kion_baselines.models.neighbours import scaled
 from kion_baselines.models.neural.mf import MF
 from kion_baselines.models.neural.parts.events import Events
 from kion_baselines.models.neural.parts.model import Lesson

@@ -1,21 +1,18 @@
 """Any model, run on artists instead of tracks: far fewer items, each with more events."""
 
-import secrets
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from pydantic import ConfigDict, Field, computed_field
+from pydantic import ConfigDict, Field
 
-from kion_baselines.data.arrays import Codes, Pairs
+from kion_baselines.data.arrays import Codes, Pairs, scaled
 from kion_baselines.history import History
 from kion_baselines.model import Model, ModelConfig
-from kion_baselines.models.neighbours import scaled
 from kion_baselines.models.playlists.similarity import artist_codes, has_artists, membership
-from kion_baselines.models.registry import create
 from kion_baselines.ranking.scores import Scores, SparseScores
-from kion_baselines.runtime.cache import model_key
+from kion_baselines.registry import create
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM
 
@@ -36,22 +33,17 @@ class ArtistsFirst(Model):
         own: float = Field(default=1, ge=0)
         """What an artist gains from being in the user's history; the first rank is worth 1."""
 
-        def inner(self) -> Model:
-            # A playlist comes back to an artist, even if never to a track.
-            return create(self.base, seed=self.seed, repeats=True, **(self.model_extra or {}))
-
-        @computed_field  # type: ignore[prop-decorator]
-        @property
-        def code(self) -> str:
-            """Ties cached fits to the inner model's code, which may be a user's own file."""
-            return model_key(self.inner()) or secrets.token_hex(16)
-
     config: Config
 
     def __init__(self, **parameters: Any) -> None:
         super().__init__(**parameters)
-        self.model = self.config.inner()
+        # A playlist comes back to an artist, even if never to a track.
+        passed_on = {"seed": self.config.seed, "repeats": True, **(self.config.model_extra or {})}
+        self.model = create(self.config.base, textbook=self.config.textbook, **passed_on)
         self._by_artist: History | None = None
+
+    def with_parameters(self, **parameters: Any) -> Self:
+        return type(self)(**self.config.model_dump(exclude_unset=True) | parameters)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_by_artist": None}
@@ -85,4 +77,4 @@ def _history_of_artists(history: History) -> History:
     codes, best_tracks = np.unique(artists, return_index=True)
     items = history.item_attributes.table[best_tracks].with_columns(pl.Series(ITEM, codes))
     events = release.interactions.with_columns(pl.Series(ITEM, artists[history.items]))
-    return History(replace(release, interactions=events, items=items))
+    return History(replace(release, interactions=events, items=items), history.user_ids.ids)

@@ -5,9 +5,8 @@ import polars as pl
 from scipy import sparse
 
 from kion_baselines.data import text
-from kion_baselines.data.arrays import Codes, Floats, Pairs
+from kion_baselines.data.arrays import Codes, Floats, Pairs, scaled
 from kion_baselines.history import History
-from kion_baselines.models.neighbours import scaled
 from kion_baselines.ranking.scores import FactorScores, SparseScores
 
 
@@ -76,5 +75,5 @@ class Artists:
     def nearest(self, users: Codes, count: int) -> sparse.csr_array:
         """Users × hot playlists: the cosine with each of the nearest others."""
         size = self.by_artist.shape[1]
-        itself = Pairs(np.arange(len(users) + 1), users).where(users < size)
+        itself = Pairs.one_each(users).where(users < size)
         return SparseScores(self.vectors[users], self.by_artist).strongest(count, itself, size)

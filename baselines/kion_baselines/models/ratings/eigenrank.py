@@ -51,7 +51,7 @@ class EigenRank(Model):
         config = self.config
         width = min(max(config.candidates, history.release.manifest.k), history.n_items)
         levels, raters, ratings = map(_rows, (self.levels, self.raters, self.ratings))
-        barred = history.barred(users, self.repeats(history))
+        barred = history.excluded_items(users, self.repeats(history))
         lists = np.full((len(users), width), NO_ITEM, np.int32)
         for row in np.flatnonzero(users < history.n_hot):
             taus, common = kendall_taus(users[row], levels, raters, len(self.pool))

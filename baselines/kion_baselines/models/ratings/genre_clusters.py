@@ -63,6 +63,7 @@ class GenreClusters(Model):
 
     def for_genres(self, history: History, genres: Sequence[str], k: int = 10) -> pl.Series:
         """The ids of the k best items for a newcomer who likes these genres."""
+        self.check_history(history)
         table = pl.DataFrame({"genres": [genres if isinstance(genres, str) else ",".join(genres)]})
         for genre in _listed_genres(table)["genre"]:
             if genre not in self.genres:

@@ -6,8 +6,8 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
+from kion_baselines.data.arrays import scaled
 from kion_baselines.history import History
-from kion_baselines.models.neighbours import scaled
 
 SparseRows = tuple[Tensor, Tensor, Tensor]
 
@@ -47,9 +47,7 @@ def product(rows: SparseRows, table: Tensor) -> Tensor:
 
 def item_embedding(history: History, size: int, features: bool) -> FeatureEmbedding:
     """By token: nothing for the padding, then the items, then BERT4Rec's mask."""
-    matter = history.trend + history.counts / history.counts.sum()
-    named = np.argsort(-matter, kind="stable")[:_MOST_IDS]
-    tokens = np.append(np.sort(named) + 1, history.n_items + 1)
+    tokens = np.append(history.leading_items(_MOST_IDS) + 1, history.n_items + 1)
     shape = (history.n_items + 2, len(tokens))
     parts = [sparse.csr_array((np.ones(len(tokens)), (tokens, np.arange(len(tokens)))), shape)]
     if features:

@@ -30,15 +30,14 @@ class RankingModel(NeuralModel):
     """A subclass also reads vectors off its network."""
 
     class Config(NeuralModel.Config):
-        taste: float | None = Field(default=0.8, gt=0)
-        """The weight of a user's learnt lift beside an item's log-popularity now, as a multiple of
-        the one that suits the held-out events. With None the network learns popularity as well,
-        and ranks alone."""
+        as_published = {"events": 10**9, "targets": 10**9}
+
+        popularity_prior: float = Field(default=1, ge=0)
         events: int = Field(default=1_500_000, ge=1)
         """About so many of the newest events are learnt from."""
 
     config: Config
-    textbook = {"taste": None, "events": 10**9, "targets": 10**9}
+    score_scale = "log_lift"
 
     @abstractmethod
     def user_vectors(self, events: Events, users: Codes) -> Tensor:
@@ -49,7 +48,7 @@ class RankingModel(NeuralModel):
 
     def fit(self, history: History) -> None:
         self.seen_again = self.repeats(history)
-        self.popularity = Popularity(history, used=self.config.taste is not None)
+        self.popularity = Popularity(history, used=self.config.popularity_prior > 0)
         super().fit(history)
         del self.popularity
 
@@ -66,16 +65,15 @@ class RankingModel(NeuralModel):
     def calibrate(self, lesson: Lesson) -> None:
         trust = _TRUSTS[np.argmin(self.losses_by_trust(lesson))] if len(lesson.held) else 1
         # Where no user has two events, a sequence model has learnt nothing.
-        self.trust = float(trust) * (self.config.taste or 1) if self.effort.targets else 0
+        self.trust = float(trust) * 0.8 if self.effort.targets else 0
 
     def finish(self, history: History) -> None:
         self.items = self.item_vectors(np.arange(history.n_items)).cpu().numpy() * self.trust
-        self.prior = None if self.config.taste is None else np.log(history.trend)
         self.network.cpu()
 
     def score(self, history: History, users: Codes) -> Scores:
         vectors = self.user_vectors(Events.of(history), users).numpy()
-        return FactorScores(vectors, self.items, self.prior)
+        return FactorScores(vectors, self.items)
 
     def losses_by_trust(self, lesson: Lesson) -> list[float]:
         """A network is surer of the next event than it should be of the next window.

@@ -1,18 +1,16 @@
-"""From a name, a recipe file or an import path to a model. Libraries load only when asked for."""
+"""From a name or an import path to a model. Its libraries load only when it is asked for."""
 
 import difflib
-import importlib
-import sys
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from kion_baselines.model import Model
-from kion_baselines.runtime.cache import digest
-from kion_baselines.runtime.workers import FILE_MODULES
+from kion_baselines.prior import PopularityPrior
+from kion_baselines.runtime.user_code import names_in
 from kion_kit.errors import KionError
 
-RECIPES = Path(__file__).parents[1] / "blend" / "recipes"
+RECIPES = Path(__file__).parent / "blend" / "recipes"
+_BLEND = "kion_baselines.blend.pipeline"
 
 # Name: `module:Class` under kion_baselines.models.
 MODELS = {
@@ -56,49 +54,21 @@ def model_class(name: str) -> type[Model]:
         near = difflib.get_close_matches(name.lower(), names, n=1)
         hint = f"Did you mean {near[0]}?" if near else "`kion models` lists them."
         raise KionError(f"There is no model or recipe called {name!r}. {hint}")
-    found = _load(place).get(class_name)
+    found = names_in(place).get(class_name)
     if not (isinstance(found, type) and issubclass(found, Model)):
         raise KionError(f"{place} has no subclass of kion_baselines.Model called {class_name!r}.")
     return found
 
 
 def create(model: str | Model, /, **parameters: Any) -> Model:
-    """A fresh, unfitted model from a name, a recipe, an import path or an instance to copy."""
+    """A model to fit, from a name, a recipe, an import path or an instance to copy."""
+    if isinstance(model, PopularityPrior):
+        model = model.model
     if isinstance(model, Model):
-        return type(model)(**{**dict(model.config), **parameters})
-    is_file = model.lower().endswith(".toml")
-    if is_file or model in recipe_names():
-        from kion_baselines.blend.pipeline import Blend
-        from kion_baselines.blend.recipe import read_recipe
-
-        path = Path(model) if is_file else RECIPES / f"{model}.toml"
-        return Blend(**read_recipe(path, parameters))
-    return model_class(model)(**parameters)
-
-
-def _import_file(path: Path) -> ModuleType:
-    name = f"{FILE_MODULES}{digest(str(path), path.read_bytes())}"
-    if name not in sys.modules:
-        sys.path.append(str(path.parent))  # For the modules beside it.
-        module = ModuleType(name)
-        module.__file__ = str(path)
-        sys.modules[name] = module
-        try:
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
-
-
-def _load(place: str) -> dict[str, Any]:
-    if place.lower().endswith(".py"):
-        return vars(_import_file(Path(place).resolve()))
-    try:
-        return vars(importlib.import_module(place))
-    except ModuleNotFoundError as error:
-        if not f"{place}.".startswith(f"{error.name}."):
-            raise
-        raise KionError(
-            f"There is no module {place}. For a file, write path/to/file.py:Class."
-        ) from error
+        created = model.with_parameters(**parameters)
+    elif model in recipe_names() or model.lower().endswith(".toml"):
+        path = RECIPES / f"{model}.toml" if model in recipe_names() else Path(model)
+        created = names_in(_BLEND)["Blend"].from_file(path, parameters)
+    else:
+        created = model_class(model)(**parameters)
+    return PopularityPrior(created) if created.config.popularity_prior else created
