@@ -16,15 +16,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.formats import FORMATS
 from benchmarks.harness import WORK
-from benchmarks.spellings import SPELLINGS
 from kion_kit.manifest import Manifest
 from kion_kit.roster import Roster
 from kion_scorer import Evaluator, SubmissionError
 
 USERS, ITEMS, K = 12, 30, 4
 ID_STYLES = (int, "{:05}".format, "ид{}".format, "the {}, part 'two'".format)
-SPLINTERS = (
+FRAGMENTS = (
     *(bytes([byte]) for byte in b"\"'[](){},;|\t\n\r \0#.-+\\09e"),
     *(b"\r\n", b'""', b",,", b"\n\n", b"\xff", b"\xef\xbb\xbf", "\u00a0".encode(), b"\x1b[31m"),
     *(b"nan", b"-inf", b"1e999", b"9" * 19, b"9" * 40, b"-1", b".0", b"np.int64(", b"None"),
@@ -33,7 +33,7 @@ SPLINTERS = (
 
 
 def contests() -> list[tuple[Evaluator, list[bytes]]]:
-    """For each style of id, an evaluator and one valid submission in every spelling."""
+    """For each style of id, an evaluator and one valid submission in every format."""
     made = []
     for name in ID_STYLES:
         items = pl.Series("item_id", [name(item) for item in range(ITEMS)]).sort()
@@ -42,30 +42,30 @@ def contests() -> list[tuple[Evaluator, list[bytes]]]:
         roster = Roster(Manifest(k=K), users, np.arange(USERS) % 3 > 0, counts)
         frame = pl.DataFrame([users, pl.Series("item_id", [items[u : u + K] for u in users])])
         labels = {"public": pl.DataFrame([users, items[2 : USERS + 2]])}
-        made.append((Evaluator(roster, labels), [write(frame) for write in SPELLINGS.values()]))
+        made.append((Evaluator(roster, labels), [write(frame) for write in FORMATS.values()]))
     return made
 
 
-def damage(content: bytes, others: list[bytes], dice: random.Random) -> bytes:
-    for _ in range(dice.choice([1, 1, 1, 2, 3, 10])):
-        start = dice.randrange(min(len(content), dice.choice([30, 10**9, 10**9])) + 1)
-        end = start + dice.choice([0, 0, 1, 1, 2, 8, 60])
+def damage(content: bytes, others: list[bytes], rng: random.Random) -> bytes:
+    for _ in range(rng.choice([1, 1, 1, 2, 3, 10])):
+        start = rng.randrange(min(len(content), rng.choice([30, 10**9, 10**9])) + 1)
+        end = start + rng.choice([0, 0, 1, 1, 2, 8, 60])
         before, after = content[:start], content[end:]
         lines = content.split(b"\n")
-        content = dice.choice(
+        content = rng.choice(
             [
-                before + dice.choice(SPLINTERS) + after,
-                before + dice.choice(SPLINTERS) * dice.choice([2, 3, 2000]) + after,
-                before + dice.randbytes(end - start) + after,
-                before + dice.randbytes(1) + content[start + 1 :],
+                before + rng.choice(FRAGMENTS) + after,
+                before + rng.choice(FRAGMENTS) * rng.choice([2, 3, 2000]) + after,
+                before + rng.randbytes(end - start) + after,
+                before + rng.randbytes(1) + content[start + 1 :],
                 before + after,
                 before,
-                before + dice.choice(others)[start:],
-                content.replace(dice.choice(SPLINTERS), dice.choice(SPLINTERS), 200),
-                b"\n".join(lines[:1] + dice.choices(lines, k=len(lines))),
+                before + rng.choice(others)[start:],
+                content.replace(rng.choice(FRAGMENTS), rng.choice(FRAGMENTS), 200),
+                b"\n".join(lines[:1] + rng.choices(lines, k=len(lines))),
             ]
         )
-    return gzip.compress(content, 1, mtime=0) if dice.random() < 0.05 else content
+    return gzip.compress(content, 1, mtime=0) if rng.random() < 0.05 else content
 
 
 def verdict(evaluator: Evaluator, file: Path, lenient: bool) -> str:
@@ -86,17 +86,17 @@ def verdict(evaluator: Evaluator, file: Path, lenient: bool) -> str:
 
 def fuzz(seed: int, folder: Path, cases: int | None = None, minutes: float = 60) -> Counter[str]:
     """Count the outcomes. A file that fails is kept in `folder`."""
-    dice, made, outcomes = random.Random(seed), contests(), Counter[str]()
+    rng, made, outcomes = random.Random(seed), contests(), Counter[str]()
     deadline = time.process_time() + 60 * minutes
     file = folder / f"case-{seed}"
     for case in itertools.islice(itertools.count(), cases):
         if time.process_time() > deadline:
             break
-        style = dice.randrange(len(made))
+        style = rng.randrange(len(made))
         evaluator, valid = made[style]
-        file.write_bytes(damage(dice.choice(valid), valid, dice))
+        file.write_bytes(damage(rng.choice(valid), valid, rng))
         try:
-            outcomes[verdict(evaluator, file, lenient=dice.random() < 0.3)] += 1
+            outcomes[verdict(evaluator, file, lenient=rng.random() < 0.3)] += 1
         except KeyboardInterrupt:
             raise
         # A panic inside Polars is no Exception.

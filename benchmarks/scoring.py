@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.formats import FORMATS
 from benchmarks.harness import best_of, compare, peer
-from benchmarks.spellings import SPELLINGS
 from kion_kit.cutting import Labels
 from kion_kit.manifest import BOARDS, Manifest
 from kion_kit.roster import Roster
@@ -52,7 +52,7 @@ def seconds_to_score(evaluator: Evaluator, file: Path, content: bytes, repeats: 
 def main(folder: Path) -> None:
     roster, labels, lists = contest(scale=1)
     evaluator, file = Evaluator(roster, labels), folder / "submission"
-    ours = seconds_to_score(evaluator, file, SPELLINGS["kion"](lists), repeats=9)
+    ours = seconds_to_score(evaluator, file, FORMATS["kion"](lists), repeats=9)
     scores = evaluator.score(file)
     for board, pairs in labels.items():
         pairs.write_csv(folder / board)
@@ -63,12 +63,12 @@ def main(folder: Path) -> None:
         )
         assert np.allclose(theirs["map"], [scores[each]["all"]["map@10"] for each in BOARDS], 1e-9)
         compare(work, ours, f"{name}, MAP alone", theirs["seconds"])
-    for spelling, write in SPELLINGS.items():
+    for format_name, write in FORMATS.items():
         seconds = seconds_to_score(evaluator, file, write(lists))
         assert evaluator.score(file) == scores
-        print(f"  {spelling}: {seconds:.3g} s; {seconds / ours:.2f}× the time of Kion's spelling")
+        print(f"  {format_name}: {seconds:.3g} s; {seconds / ours:.2f}× the time of Kion's format")
     roster, labels, lists = contest(scale=10)
-    seconds = seconds_to_score(Evaluator(roster, labels), file, SPELLINGS["kion"](lists), repeats=3)
+    seconds = seconds_to_score(Evaluator(roster, labels), file, FORMATS["kion"](lists), repeats=3)
     print(f"ten times the users and labels: {seconds:.3g} s; {seconds / ours:.1f}× the time")
 
 

@@ -1,4 +1,4 @@
-"""A contest server's API from a terminal or a notebook."""
+"""An HTTP client for a contest server, for the terminal and for notebooks."""
 
 import gzip
 import hashlib
@@ -25,9 +25,9 @@ from kion_kit.unpack import kind_of
 T = TypeVar("T")
 
 PAUSES = (1, 3, 9)
-"""Seconds before each retry. The server answers a repeat with the earlier entry, at no cost."""
-_PASSING_FAULTS = (502, 503, 504)
-_PAGE = re.compile(r"(.+//.+)/(join|signin|account|data|submissions|leaderboard)")
+"""Seconds before each retry. A repeated upload gets the earlier entry and uses no attempt."""
+_TRANSIENT_STATUSES = (502, 503, 504)
+_PAGE_URL = re.compile(r"(.+//.+)/(join|signin|account|data|submissions|leaderboard)")
 _TIMEOUT = httpx.Timeout(600, connect=15)
 _WRONG_ADDRESS = (
     "There is no contest at this address. Check its path, and run `kion login` with the address "
@@ -44,7 +44,7 @@ _REMEDIES = {
 }
 
 
-class _PassingFault(KionError):
+class _TransientError(KionError):
     pass
 
 
@@ -70,7 +70,7 @@ class Client:
 
     @classmethod
     def saved(cls, server: str | None = None) -> Self:
-        """Signed in as `kion login` left it, or by KION_SERVER and KION_TOKEN."""
+        """A client with the login that `kion login` saved, or KION_SERVER and KION_TOKEN."""
         login = Login.current(server)
         return cls(login.server, login.token)
 
@@ -111,7 +111,7 @@ class Client:
             with progress("Uploading"):
                 form = {"files": {"file": (name, body)}, "data": {"note": note}}
                 response = self._send("POST", "submissions", **form)
-        return self._parsed(response) | {"repeat": response.status_code == 200}
+        return self._parse_json(response) | {"repeat": response.status_code == 200}
 
     def download(self, out: str | Path) -> Path:
         """Fetch the release into a new folder, which appears whole or not at all."""
@@ -138,24 +138,26 @@ class Client:
         file.seek(0)
         file.truncate()
         with self._http.stream("GET", path) as response:
-            self._accepted(response)
+            self._raise_for_status(response)
             size = int(response.headers.get("content-length", 0)) or None
             with progress("Downloading", size) as advance:
                 for chunk in response.iter_bytes():
                     advance(file.write(chunk))
 
     def _json(self, method: str, path: str, **content: Any) -> Any:
-        return self._parsed(self._send(method, path, **content))
+        return self._parse_json(self._send(method, path, **content))
 
     def _send(self, method: str, path: str, **content: Any) -> httpx.Response:
-        return self._retrying(lambda: self._accepted(self._http.request(method, path, **content)))
+        return self._retrying(
+            lambda: self._raise_for_status(self._http.request(method, path, **content))
+        )
 
     def _retrying(self, attempt: Callable[[], T]) -> T:
         pauses = list(PAUSES)
         while True:
             try:
                 return attempt()
-            except (httpx.RequestError, _PassingFault) as error:
+            except (httpx.RequestError, _TransientError) as error:
                 if pauses and "CERTIFICATE" not in str(error):
                     time.sleep(pauses.pop(0))
                 elif isinstance(error, KionError):
@@ -168,11 +170,11 @@ class Client:
                         "Check the address; trying again is safe."
                     ) from error
 
-    def _accepted(self, response: httpx.Response) -> httpx.Response:
+    def _raise_for_status(self, response: httpx.Response) -> httpx.Response:
         if response.is_success:
             return response
         response.read()
-        refusal = _PassingFault if response.status_code in _PASSING_FAULTS else KionError
+        refusal = _TransientError if response.status_code in _TRANSIENT_STATUSES else KionError
         raise refusal("\n".join(map(printable, self._explain(response).splitlines())))
 
     def _explain(self, response: httpx.Response) -> str:
@@ -186,7 +188,7 @@ class Client:
             return f"{answer} It has moved to {response.headers['location']}."
         return f"{answer} {_REMEDIES.get(response.status_code, '')}".rstrip()
 
-    def _parsed(self, response: httpx.Response) -> Any:
+    def _parse_json(self, response: httpx.Response) -> Any:
         try:
             return response.json()
         except ValueError as error:
@@ -196,7 +198,7 @@ class Client:
 def front_page(url: str) -> str:
     """The contest's address, from that of one of its pages, such as an invitation."""
     address = url.strip().partition("?")[0].rstrip("/")
-    if page := _PAGE.fullmatch(address):
+    if page := _PAGE_URL.fullmatch(address):
         # The contest's own prefix may have a page's name.
         with Client(address) as client:
             try:

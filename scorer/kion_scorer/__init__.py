@@ -14,7 +14,7 @@ __all__ = ["Checker", "Evaluator", "Scorer", "Submission", "SubmissionError", "T
 
 
 def __getattr__(name: str) -> type:
-    # On demand, so that code which only evaluates never loads the reader of `hidden/`.
+    # Imported by name and on demand, so that baselines never load the reader of `hidden/`.
     if name == "Scorer":
         scorer: type = importlib.import_module("kion_scorer.scorer").Scorer
         return scorer

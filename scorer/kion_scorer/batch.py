@@ -1,6 +1,5 @@
 """Score many files, a folder or a course's zip, and rank them on one board."""
 
-import os
 import shutil
 import tempfile
 import unicodedata
@@ -8,19 +7,19 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from kion_kit.errors import KionError
 from kion_kit.unpack import is_metadata, refusing_damage, zip_members
+from kion_scorer.archives import open_member
 from kion_scorer.evaluation import Evaluator, Groups
-from kion_scorer.packing import open_member
-from kion_scorer.rows import Limits
+from kion_scorer.rows import SizeLimits
 from kion_scorer.significance import paired
 
-TABLES = (".csv", ".tsv", ".gz", ".zip", ".parquet", ".pq")
+TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".zip", ".parquet", ".pq")
 
 _COLUMNS = {
     "rank": pl.Int64,
@@ -32,22 +31,26 @@ _COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class SubmissionFile:
     """A file on disk, or one inside an open archive."""
 
     name: str
-    place: Path | tuple[zipfile.ZipFile, zipfile.ZipInfo]
+    location: Path | tuple[zipfile.ZipFile, zipfile.ZipInfo]
+
+    @property
+    def is_table(self) -> bool:
+        return self.name.lower().endswith(TABLE_SUFFIXES)
 
     @contextmanager
-    def path(self, limits: Limits) -> Iterator[Path]:
-        if isinstance(self.place, Path):
-            yield self.place
+    def path(self, limits: SizeLimits) -> Iterator[Path]:
+        if isinstance(self.location, Path):
+            yield self.location
             return
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder) / "submission"
             with (
                 refusing_damage(),
-                open_member(*self.place, limits) as packed,
+                open_member(*self.location, limits) as packed,
                 copy.open("wb") as file,
             ):
                 shutil.copyfileobj(packed, file)
@@ -66,47 +69,46 @@ class Result:
     low: float | None = None
     high: float | None = None
     # Most users score zero, so only the others are held until every file is scored.
-    scoring_users: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int32))
-    their_values: np.ndarray = field(default_factory=lambda: np.empty(0))
+    nonzero_users: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int32))
+    nonzero_values: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def lead_values(self, users: int) -> np.ndarray:
         values = np.zeros(users)
-        values[self.scoring_users] = self.their_values
+        values[self.nonzero_users] = self.nonzero_values
         return values
 
 
 @contextmanager
 def find_entries(
     paths: Sequence[Path], zip_encoding: str | None = None
-) -> Iterator[tuple[list[Entry], list[str]]]:
+) -> Iterator[tuple[list[SubmissionFile], list[str]]]:
     """The submissions in these paths, and notices about skipped files and unreadable names."""
-    entries: list[Entry] = []
+    entries: list[SubmissionFile] = []
     notices: list[str] = []
     with ExitStack() as archives:
         for path in dict.fromkeys(paths):
             inside = _in_folder(path) if path.is_dir() else []
             if path.is_file() and path.suffix.lower() == ".zip":
                 inside = _in_zip(path, zip_encoding, archives, notices)
-            tables = [each for each in inside if PurePosixPath(each.name.lower()).suffix in TABLES]
+            tables = [each for each in inside if each.is_table]
             if path.is_dir() and not tables:
-                raise KionError(f"{path} holds no file that ends in {', '.join(TABLES)}.")
-            entries += tables or [Entry(_readable(path), path)]
+                raise KionError(f"{path} holds no file that ends in {', '.join(TABLE_SUFFIXES)}.")
+            entries += tables or [SubmissionFile(_readable(path), path)]
             if tables:
-                names = {each.name for each in tables}
-                skipped = (each.name for each in inside if each.name not in names)
+                skipped = (each.name for each in inside if not each.is_table)
                 notices += [f"Skipped {name}: not a table." for name in skipped]
         yield entries, notices
 
 
-def _in_folder(folder: Path) -> list[Entry]:
+def _in_folder(folder: Path) -> list[SubmissionFile]:
     files = (file for file in sorted(folder.rglob("*")) if file.is_file())
     kept = (file for file in files if not is_metadata(str(file.relative_to(folder))))
-    return [Entry(_readable(file), file) for file in kept]
+    return [SubmissionFile(_readable(file), file) for file in kept]
 
 
 def _in_zip(
     path: Path, encoding: str | None, archives: ExitStack, notices: list[str]
-) -> list[Entry]:
+) -> list[SubmissionFile]:
     """The files of a zip of many. Any other zip is one submission, and gives an empty list."""
     notice = None
     try:
@@ -127,17 +129,18 @@ def _in_zip(
     if len(members) < 2:
         return []
     notices += [notice] if notice else []
+    files = [SubmissionFile(_readable(f"{path}/{m.filename}"), (archive, m)) for m in members]
+    return sorted(files, key=lambda file: file.name)
+
+
+def _readable(path: Path | str) -> str:
     # macOS stores a letter such as й as two characters, which no class list would match.
-    names = (unicodedata.normalize("NFC", f"{_readable(path)}/{m.filename}") for m in members)
-    entries = [Entry(name, (archive, each)) for name, each in zip(names, members, strict=True)]
-    return sorted(entries, key=lambda entry: entry.name)
+    return unicodedata.normalize("NFC", str(path).encode(errors="replace").decode())
 
 
-def _readable(path: Path) -> str:
-    return os.fsencode(path).decode(errors="replace")
-
-
-def score_entry(evaluator: Evaluator, entry: Entry, board: str, lenient: bool = False) -> Result:
+def score_entry(
+    evaluator: Evaluator, entry: SubmissionFile, board: str, lenient: bool = False
+) -> Result:
     try:
         with entry.path(evaluator.checker.reader.limits) as path:
             submission = evaluator.check(path, lenient)
@@ -147,7 +150,7 @@ def score_entry(evaluator: Evaluator, entry: Entry, board: str, lenient: bool = 
         return Result(entry.name, error=f"Cannot read it: {error.strerror or error}.")
     estimate = evaluator.estimate(submission, board)
     values = estimate.per_user
-    scoring = np.flatnonzero(values).astype(np.int32)
+    nonzero = np.flatnonzero(values).astype(np.int32)
     return Result(
         entry.name,
         scores=evaluator.score(submission),
@@ -155,8 +158,8 @@ def score_entry(evaluator: Evaluator, entry: Entry, board: str, lenient: bool = 
         fingerprint=submission.fingerprint,
         low=estimate.low,
         high=estimate.high,
-        scoring_users=scoring,
-        their_values=values[scoring],
+        nonzero_users=nonzero,
+        nonzero_values=values[nonzero],
     )
 
 
@@ -164,28 +167,29 @@ def ranking(evaluator: Evaluator, results: Sequence[Result], board: str) -> pl.D
     """A row for each file, best first and refused last, ending in every metric of every board."""
     metric, users = evaluator.manifest.metric_label, evaluator.board_users[board]
 
-    def lead(result: Result) -> float:
+    def score_of(result: Result) -> float:
         return result.scores[board]["all"][metric] or 0.0
 
-    scored = sorted((each for each in results if each.error is None), key=lead, reverse=True)
+    scored = sorted((each for each in results if each.error is None), key=score_of, reverse=True)
     best = scored[0].lead_values(users) if scored else np.empty(0)
     ranks: dict[float, int] = {}
-    twins: dict[str, list[str]] = {}
+    names: dict[str, list[str]] = {}
     for result in scored:
-        twins.setdefault(result.fingerprint, []).append(result.name)
+        names.setdefault(result.fingerprint, []).append(result.name)
     rows: list[dict[str, object]] = []
-    for place, result in enumerate(scored, start=1):
+    for position, result in enumerate(scored, start=1):
+        identical = (name for name in names[result.fingerprint] if name != result.name)
         rows.append(
             {
-                "rank": ranks.setdefault(lead(result), place),
+                "rank": ranks.setdefault(score_of(result), position),
                 "file": result.name,
-                "score": lead(result),
+                "score": score_of(result),
                 "low": result.low,
                 "high": result.high,
                 "hot": result.scores[board]["hot"][metric],
                 "cold": result.scores[board]["cold"][metric],
                 **_difference(result.lead_values(users), best),
-                "same_as": next((n for n in twins[result.fingerprint] if n != result.name), None),
+                "same_as": next(identical, None),
                 "notices": " ".join(result.notices) or None,
                 **_flat(result.scores),
             }

@@ -1,4 +1,4 @@
-"""The one check that every spelling of a submission goes through. It sees the release alone."""
+"""Validate a submission in any format. This needs only the release, and never the labels."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -13,29 +13,30 @@ from numpy.typing import NDArray
 from kion_kit.ids import ITEM
 from kion_kit.release_folder import read_roster
 from kion_kit.roster import Roster
-from kion_scorer.errors import SubmissionError, counted, first_few, shown
-from kion_scorer.matrix import EMPTY, Lists, later_repeats, rows_with_repeats
-from kion_scorer.reading import Reader, Source
+from kion_scorer.errors import SubmissionError, list_examples, pluralize
+from kion_scorer.matrix import EMPTY, EncodedLists, later_repeats, rows_with_repeats
+from kion_scorer.reading import SubmissionReader, SubmissionSource
 from kion_scorer.vocabulary import Vocabulary
 
 _REMEDY_FOR_LONG = "If this is a long table, with one item a row, add a rank or a score column."
+_REMEDY_FOR_MISSING = "List every user in sample_submission.csv, including those with no history."
 
 
 @dataclass(frozen=True, eq=False)
 class Submission:
-    """Checked predictions."""
+    """Predictions that passed the check, as integer codes."""
 
     items: NDArray[np.int32]
-    """Target users × k item codes, best first, with EMPTY where a place holds nothing."""
+    """Target users × k item codes, best first, with EMPTY at ranks that have no item."""
     unknown_items: pl.Series
-    """The ids that the release lacks, whose codes follow those of its items."""
+    """The item ids that are not in the release. Their codes come after the known items'."""
     checker: "Checker" = field(repr=False)
     notices: list[str]
     looks_like_indices: bool
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for the same predictions, whatever their spelling or row order."""
+        """The same for the same predictions, whatever their format or row order."""
         digest = hashlib.sha256(np.ascontiguousarray(self.items, dtype="<i4").data)
         digest.update(self.unknown_items.to_frame("id").write_json().encode())
         return digest.hexdigest()
@@ -49,11 +50,11 @@ class Checker:
         self.manifest = roster.manifest
         self.users = Vocabulary(roster.targets)
         self.items = Vocabulary(roster.item_counts[ITEM])
-        self.reader = Reader(self.users, self.items, self.manifest.k)
-        # Each item's place by training events, as a standard score: chance gives a mean of 0.
-        places = roster.item_counts["count"].rank().cast(pl.Float64).to_numpy()
-        spread = places.std() if len(places) else 0.0
-        self._popularity = (places - places.mean()) / spread if spread else None
+        self.reader = SubmissionReader(self.users, self.items, self.manifest.k)
+        # Each item's popularity rank as a z-score, so that random items have a mean of 0.
+        ranks = roster.item_counts["count"].rank().cast(pl.Float64).to_numpy()
+        deviation = ranks.std() if len(ranks) else 0.0
+        self._popularity = (ranks - ranks.mean()) / deviation if deviation else None
 
     @classmethod
     def load(cls, release: str | Path) -> Self:
@@ -65,127 +66,122 @@ class Checker:
         return self.reader.limits.file_bytes
 
     def check(
-        self, source: Source, lenient: bool = False, *, k: int | None = None, stored: bool = False
+        self,
+        source: SubmissionSource,
+        lenient: bool = False,
+        *,
+        k: int | None = None,
+        stored: bool = False,
     ) -> Submission:
         """Accept or raise SubmissionError. `k` allows another list length than the manifest's.
 
-        When `lenient`, a missing user gets an empty list and a repeated item wastes its place.
+        When `lenient`, a missing user gets an empty list and a repeated item wastes its rank.
         A `stored` file was accepted earlier, so it is read even if it has no known item.
         """
         k = k or self.manifest.k
-        reader = self.reader if k == self.manifest.k else Reader(self.users, self.items, k)
-        lists = Lists(reader.read(source), self.users, self.items)
+        reader = (
+            self.reader if k == self.manifest.k else SubmissionReader(self.users, self.items, k)
+        )
+        lists = EncodedLists(reader.read(source), self.users, self.items)
         lists.refuse_if_cut_off()
         matrix, tied = lists.matrix(k)
-        repeats = rows_with_repeats(matrix)
+        counts, repeats = lists.item_counts(), rows_with_repeats(matrix)
         is_listed = np.zeros(len(self.users) + len(lists.unknown_users), dtype=bool)
         is_listed[lists.users] = True
-        missing = np.flatnonzero(~is_listed[: len(self.users)])
-        problems = self._problems(lists, k, listed=int(is_listed.sum()))
-        notices = [lists.rows.notice] if lists.rows.notice else []
-        uses = lists.item_uses()
-        if not stored and not uses[: len(self.items)].any():
-            problems.append(self._no_known_item(lists.unknown_items))
+        errors = self._errors(lists, k, distinct_users=int(is_listed.sum()))
+        if not stored and not counts[: len(self.items)].any():
+            errors.append(self._no_known_item(lists.unknown_items))
+        guesses = [lists.rows.notice] if lists.rows.notice else []
+        notices = list(guesses)
+        unless_lenient = notices if lenient else errors
         if len(repeats):
-            first = later_repeats(matrix[repeats[:10]])
-            where = first_few(
-                np.arange(len(repeats)),
-                lambda case: lists.place(repeats[case], matrix[repeats[case]][first[case]][0]),
+            found = list_examples(
+                repeats, lambda row: lists.locate(row, _first_repeat(matrix[row]))
             )
-            fault = f"{counted(len(repeats), 'list')} with an item twice: {where}."
-            (notices if lenient else problems).append(
-                f"{fault} {'Repeats get no credit.' if lenient else 'Keep each item once.'}"
-            )
-        if len(missing) and not lists.rows.stopped:
-            who = first_few(missing, lambda user: shown(self.users.ids[user]))
-            fault = f"{counted(len(missing), 'target user')} missing: {who}."
-            remedy = "List every user in sample_submission.csv, those with no history too."
-            (notices if lenient else problems).append(
-                f"{fault} {'They score zero.' if lenient else remedy}"
+            remedy = "Repeats get no credit." if lenient else "Keep each item once."
+            unless_lenient.append(
+                f"{pluralize(len(repeats), 'list')} with an item twice: {found}. {remedy}"
             )
         if lists.rows.stopped:
-            problems.append(f"Reading stopped at {lists.rows.unit} {lists.rows.lines[-1]:,}.")
-        if problems:
-            guess = [lists.rows.notice] if lists.rows.notice else []
-            raise SubmissionError("\n".join(problems + guess))
+            errors.append(f"Reading stopped at {lists.rows.unit} {lists.rows.lines[-1]:,}.")
+        elif len(missing := self.users.ids.gather(np.flatnonzero(~is_listed[: len(self.users)]))):
+            remedy = "They score zero." if lenient else _REMEDY_FOR_MISSING
+            count = pluralize(len(missing), "target user")
+            unless_lenient.append(f"{count} missing: {list_examples(missing)}. {remedy}")
+        if errors:
+            raise SubmissionError("\n".join(errors + guesses))
         if len(repeats):
             matrix = np.where(later_repeats(matrix), EMPTY, matrix)
         if tied:
-            notices.append(f"{counted(tied, 'list')} with equal ranks, ordered by item id.")
-        return self._accept(lists, matrix, uses, notices)
+            notices.append(f"{pluralize(tied, 'list')} with equal ranks, ordered by item id.")
+        return self._accept(lists, matrix, counts, notices)
 
     def _no_known_item(self, unknown: pl.Series) -> str:
-        def examples(ids: pl.Series) -> str:
-            return first_few(np.arange(len(ids)), lambda row: shown(ids[row]))
-
-        found = f"it lists only {examples(unknown)}" if len(unknown) else "every list is empty"
+        found = f"it lists only {list_examples(unknown)}" if len(unknown) else "every list is empty"
         return (
             f"The submission has no known item: {found}. "
-            f"List item ids as items.csv has them, such as {examples(self.items.ids[:3])}."
+            f"List item ids as items.csv has them, such as {list_examples(self.items.ids[:3])}."
         )
 
-    def _problems(self, lists: Lists, k: int, listed: int) -> list[str]:
-        problems = []
+    def _errors(self, lists: EncodedLists, k: int, distinct_users: int) -> list[str]:
+        """The faults that are refused even when `lenient`."""
+        errors = []
 
-        def note(rows: np.ndarray, noun: str, fault: str, remedy: str) -> None:
-            if len(rows):
-                where = first_few(rows, lists.place)
-                problems.append(f"{counted(len(rows), noun)} {fault}: {where}. {remedy}")
+        def report(is_faulty: np.ndarray, noun: str, fault: str, remedy: str) -> None:
+            if len(rows := np.flatnonzero(is_faulty)):
+                where = list_examples(rows, lists.locate)
+                errors.append(f"{pluralize(len(rows), noun)} {fault}: {where}. {remedy}")
 
-        note(
-            np.flatnonzero(lists.users >= len(self.users)),
-            "row",
-            "for a user who is not a target",
-            "Keep only the users in sample_submission.csv, with their ids as published.",
-        )
-        if listed < len(lists.users):
-            again = ~pl.Series(lists.users).is_first_distinct()
+        remedy = "Keep only the users in sample_submission.csv, with their ids as published."
+        report(lists.users >= len(self.users), "row", "for a user who is not a target", remedy)
+        if distinct_users < len(lists.users):
+            is_repeat = ~pl.Series(lists.users).is_first_distinct().to_numpy()
             remedy = _REMEDY_FOR_LONG if lists.lengths.max() == 1 else "Keep one row for each user."
-            note(np.flatnonzero(again.to_numpy()), "row", "for a user listed before", remedy)
-        note(
-            np.flatnonzero(lists.lengths > k),
-            "list",
-            f"with more than {counted(k, 'item')}",
-            f"Keep each user's best {k}.",
-        )
-        return problems
+            report(is_repeat, "row", "for a user listed before", remedy)
+        remedy = f"Keep each user's best {k}."
+        report(lists.lengths > k, "list", f"with more than {pluralize(k, 'item')}", remedy)
+        return errors
 
     def _accept(
-        self, lists: Lists, matrix: NDArray[np.int32], uses: np.ndarray, notices: list[str]
+        self, lists: EncodedLists, matrix: NDArray[np.int32], counts: np.ndarray, notices: list[str]
     ) -> Submission:
-        k, known = matrix.shape[1], len(self.items)
+        """Add the remaining notices, and put the matrix's rows in the order of the targets."""
+        k, unknown_counts = matrix.shape[1], counts[len(self.items) :]
         if len(short := np.flatnonzero(lists.lengths < k)):
             notices.append(
-                f"{counted(len(short), 'list')} with fewer than {counted(k, 'item')}: "
-                f"{first_few(short, lists.place)}. Filling them can only help."
+                f"{pluralize(len(short), 'list')} with fewer than {pluralize(k, 'item')}: "
+                f"{list_examples(short, lists.locate)}. Filling them cannot lower the score."
             )
-        if len(lists.unknown_items):
-            most_used = np.argsort(-uses[known:], kind="stable")
+        if len(unknown_counts):
+            most_used = lists.unknown_items.gather(np.argsort(-unknown_counts, kind="stable"))
             notices.append(
-                f"{counted(len(most_used), 'item')} not in the release, in "
-                f"{counted(uses[known:].sum(), 'place')}: "
-                f"{first_few(most_used, lambda code: shown(lists.unknown_items[code]))}. "
+                f"{pluralize(len(most_used), 'item')} not in the release, in "
+                f"{pluralize(unknown_counts.sum(), 'place')}: {list_examples(most_used)}. "
                 "They are scored as they are."
             )
-        if suspect := self._no_better_than_chance(uses):
+        if looks_like_indices := self._look_random(counts):
             notices.append(
-                "These items are no more popular in training than chance, so they look like a "
-                "model's internal indices. If they are, map them back to item ids."
+                "These items are no more popular in training than random ones, so they look like "
+                "a model's internal indices. If they are, map them back to item ids."
             )
         if not np.array_equal(lists.users, np.arange(len(self.users))):
             rows = np.full(len(self.users), len(matrix))
             rows[lists.users] = np.arange(len(matrix))
             matrix = np.vstack([matrix, np.full((1, k), EMPTY, dtype=np.int32)]).take(rows, axis=0)
-        return Submission(matrix, lists.unknown_items, self, notices, suspect)
+        return Submission(matrix, lists.unknown_items, self, notices, looks_like_indices)
 
-    def _no_better_than_chance(self, uses: np.ndarray) -> bool:
+    def _look_random(self, counts: np.ndarray) -> bool:
+        """A z-test: whether the items' mean popularity is under 2.5 standard errors."""
         known = len(self.items)
-        # Where lists hold much of the catalogue, no model can stand out from chance.
-        if self._popularity is None or known <= 3 * self.manifest.k or not uses.any():
+        # Where lists hold much of the catalogue, no model can differ from a random choice.
+        if self._popularity is None or known <= 3 * self.manifest.k or not counts.any():
             return False
-        shares = uses / uses.sum()
+        shares = counts / counts.sum()
         mean = (shares[:known] * self._popularity).sum()
         mean += shares[known:].sum() * self._popularity.min()
-        # The fewer distinct items a file uses, the further chance can stray from 0.
-        chance = np.clip(2.5 * np.sqrt((shares**2).sum()), 0.1, 0.8)
-        return bool(mean < chance)
+        standard_error = np.sqrt((shares**2).sum())
+        return bool(mean < np.clip(2.5 * standard_error, 0.1, 0.8))
+
+
+def _first_repeat(items: np.ndarray) -> int:
+    return items[later_repeats(items[None])[0]][0]

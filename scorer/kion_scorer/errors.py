@@ -1,12 +1,14 @@
-"""Why a submission is refused. No message names a path, so a server can pass it on."""
+"""Errors for refused submissions. No message names a path, so a server can show them all."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from kion_kit.errors import KionError
 
-EXAMPLES = 5
+MAX_EXAMPLES = 5
 
 
 class SubmissionError(KionError):
@@ -14,26 +16,26 @@ class SubmissionError(KionError):
 
 
 class TooLargeError(SubmissionError):
-    """The submission, packed or unpacked, is larger than any honest one for this release."""
+    """The submission, packed or unpacked, is larger than any valid one can be."""
 
 
-def cut_off(line: int, sign: str) -> SubmissionError:
+def cut_off_error(line: int, symptom: str) -> SubmissionError:
     return SubmissionError(
-        f"The file looks cut off: its last row, at line {line}, {sign}. Write it again in full."
+        f"The file looks cut off: its last row, at line {line}, {symptom}. Write it again in full."
     )
 
 
 def shown(value: object, width: int = 40) -> str:
-    """A participant's text, short and with no control characters."""
+    """Shorten a participant's text and escape its control characters, to quote it in a message."""
     text = str(value)
     short = text if len(text) <= width else text[: width - 1] + "…"
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in short)
 
 
-def counted(number: int, noun: str) -> str:
+def pluralize(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def first_few(cases: np.ndarray, describe: Callable[[int], str]) -> str:
-    examples = ", ".join(describe(int(case)) for case in cases[:EXAMPLES])
-    return examples + (", …" if len(cases) > EXAMPLES else "")
+def list_examples(cases: np.ndarray | pl.Series, describe: Callable[[Any], str] = shown) -> str:
+    examples = ", ".join(map(describe, cases[:MAX_EXAMPLES]))
+    return examples + (", …" if len(cases) > MAX_EXAMPLES else "")

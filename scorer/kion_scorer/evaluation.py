@@ -15,13 +15,14 @@ from kion_kit.release import Release
 from kion_kit.roster import Roster
 from kion_kit.threads import in_parallel
 from kion_scorer.artists import ARTIST, ArtistPrecision
-from kion_scorer.board import Board
+from kion_scorer.board_metrics import BoardMetrics
 from kion_scorer.checking import Checker, Submission
 from kion_scorer.intervals import Estimate
-from kion_scorer.metrics import Metrics
-from kion_scorer.reading import Source
+from kion_scorer.labels import BoardLabels, Hits
+from kion_scorer.metrics import coverage
+from kion_scorer.reading import SubmissionSource
 
-Predictions: TypeAlias = "Source | Submission"
+Predictions: TypeAlias = "SubmissionSource | Submission"
 Groups: TypeAlias = dict[str, dict[str, float | None]]
 """By `all`, `hot` and `cold`, then by metric. A group with no user has None for each metric."""
 
@@ -29,7 +30,21 @@ DEPTHS = (5, 10, 20, 50, 100, 200, 500)
 
 
 class Evaluator:
-    """Checks and scores. No call changes it, so threads may share one."""
+    """Checks and scores submissions. It is immutable, so threads may share one.
+
+    Here user 1 finds their only label at rank 1, and user 2 finds one of three at rank 2:
+
+    >>> from kion_kit.manifest import Manifest
+    >>> items = pl.DataFrame({"item_id": [7, 8, 9], "artist": ["Abba", "Abba", "Kino"], "count": 1})
+    >>> roster = Roster(Manifest(k=2), pl.Series([1, 2]), np.array([True, True]), items)
+    >>> labels = pl.DataFrame({"user_id": [1, 2, 2, 2], "item_id": [7, 5, 6, 9]})
+    >>> lists = pl.DataFrame({"user_id": [1, 2], "item_id": [[7, 8], [8, 9]]})
+    >>> scores = Evaluator(roster, {"public": labels}, items).score(lists)["public"]["all"]
+    >>> scores["pooled_recall@2"], scores["pair_mrr@2"]  # 2 / 4 and (1 + 1/2) / 4
+    (0.5, 0.375)
+    >>> scores["artist_precision@2"]  # the mean of 2/2 and 1/2
+    0.75
+    """
 
     def __init__(
         self,
@@ -43,11 +58,11 @@ class Evaluator:
             release = release.roster()
         self.checker = Checker(release)
         self.manifest = manifest = release.manifest
-        boards = in_parallel(lambda pairs: Board(pairs, self.checker), labels.values())
+        boards = in_parallel(lambda pairs: BoardLabels(pairs, self.checker), labels.values())
         self._boards = dict(zip(labels, boards, strict=True))
         self.board_users = {name: len(board) for name, board in self._boards.items()}
         self._metrics = {
-            name: Metrics(board, manifest.k, manifest.denominator)
+            name: BoardMetrics(board, manifest.k, manifest.denominator)
             for name, board in self._boards.items()
         }
         self._artists = {
@@ -58,14 +73,16 @@ class Evaluator:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes when a label, a rating or the metric does, and so when a score could."""
-        rules = self.manifest
-        digest = hashlib.sha256(f"{rules.metric_label} {rules.denominator}".encode())
+        """A hash of the labels, their ratings and the metric: all that a score depends on."""
+        metric = f"{self.manifest.metric_label} {self.manifest.denominator}"
+        digest = hashlib.sha256(metric.encode())
         for name, board in sorted(self._boards.items()):
             digest.update(name.encode() + board.digest())
         return digest.hexdigest()
 
-    def check(self, source: Source, lenient: bool = False, *, stored: bool = False) -> Submission:
+    def check(
+        self, source: SubmissionSource, lenient: bool = False, *, stored: bool = False
+    ) -> Submission:
         return self.checker.check(source, lenient, stored=stored)
 
     def score(self, predictions: Predictions, lenient: bool = False) -> dict[str, Groups]:
@@ -75,45 +92,40 @@ class Evaluator:
         return dict(zip(self._boards, scores, strict=True))
 
     def _score_board(self, submission: Submission, name: str) -> Groups:
-        board = self._boards[name]
-        lists = board.lists(submission)
-        groups = self._metrics[name].means(board.hits(lists))
-        members = {"all": np.ones_like(board.hot), "hot": board.hot, "cold": ~board.hot}
-        hot, cold = self._listed(lists, board.hot), self._listed(lists, ~board.hot)
-        listed = {"all": hot | cold, "hot": hot, "cold": cold}
+        labels = self._boards[name]
+        lists = labels.recommendations(submission)
+        groups = self._metrics[name].means(labels.pairs.find(lists))
+        hot, cold = self._recommended(lists, labels.hot), self._recommended(lists, ~labels.hot)
         artists = self._artists[name].per_user(lists) if self._artists else None
-        for group, scores in groups.items():
-            anyone = members[group].any()
-            scores["coverage"] = int(listed[group].sum()) / max(1, len(hot)) if anyone else None
+        for group, items in {"all": hot | cold, "hot": hot, "cold": cold}.items():
+            scores, users = groups[group], labels.groups[group]
+            scores["coverage"] = coverage(items) if users.any() else None
             if artists is not None:
-                scores["artist_precision"] = (
-                    float(artists[members[group]].mean()) if anyone else None
-                )
-        return {group: self._labelled(scores) for group, scores in groups.items()}
+                scores["artist_precision"] = float(artists[users].mean()) if users.any() else None
+        return {group: self._with_k(scores) for group, scores in groups.items()}
 
-    def _listed(self, lists: NDArray[np.int32], users: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    def _recommended(self, lists: NDArray[np.int32], users: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Which of the release's items are in these users' lists."""
         known = len(self.checker.items)
         codes = lists.compress(users, axis=0).ravel()
-        # The spare last slot takes the empty places.
+        # An empty rank has the code -1, which indexes the spare last element.
         is_listed = np.zeros(max(known, codes.max(initial=0) + 1) + 1, dtype=bool)
         is_listed[codes] = True
         return is_listed[:known]
 
     def per_user(self, predictions: Predictions, board: str = "public") -> pl.DataFrame:
         """`user_id`, `hot` and a column for each metric, sorted by user."""
-        labels = self._board(board)
-        lists = labels.lists(self._checked(predictions))
-        values = self._metrics[board].per_user(labels.hits(lists))
+        labels = self._labels(board)
+        lists = labels.recommendations(self._checked(predictions))
+        values = self._metrics[board].per_user(labels.pairs.find(lists))
         if self._artists:
             values["artist_precision"] = self._artists[board].per_user(lists)
         users = self.checker.users.ids.gather(labels.targets)
-        return pl.DataFrame({USER: users, "hot": labels.hot, **self._labelled(values)})
+        return pl.DataFrame({USER: users, "hot": labels.hot, **self._with_k(values)})
 
     def lead_values(self, predictions: Predictions, board: str = "public") -> NDArray[np.float64]:
-        """A value for each of the board's users, in a fixed order; their mean leads the board."""
-        labels, metric = self._board(board), self.manifest.metric
-        hits = labels.hits(labels.lists(self._checked(predictions)))
+        """The leading metric for each of the board's users, sorted by user."""
+        metric, hits = self.manifest.metric, self._labels(board).hits(self._checked(predictions))
         return self._metrics[board].per_user(hits, only=metric)[metric]
 
     def estimate(
@@ -127,8 +139,8 @@ class Evaluator:
 
         `users` are ids, by default all. Those with no label on this board are left out.
         """
-        labels = self._board(board)
-        hits = labels.hits(labels.lists(self._checked(predictions)))
+        labels = self._labels(board)
+        hits = labels.hits(self._checked(predictions))
         group: np.ndarray | slice = slice(None)
         if users is not None:
             ids = users if isinstance(users, pl.Series) else pl.Series(list(users), strict=False)
@@ -137,21 +149,18 @@ class Evaluator:
         return self._metrics[board].estimate(hits, name, group)
 
     def by_depth(
-        self, source: Source, board: str = "public", depths: Sequence[int] = DEPTHS
+        self, source: SubmissionSource, board: str = "public", depths: Sequence[int] = DEPTHS
     ) -> pl.DataFrame:
         """A row of metrics over all users for each `depth`, from lists as long as the deepest."""
-        labels = self._board(board)
-        hits = labels.hits(labels.lists(self.checker.check(source, k=max(depths))))
-        denominator = self.manifest.denominator
-        return pl.DataFrame(
-            {
-                "depth": depth,
-                **Metrics(labels, depth, denominator).means(hits.down_to(depth))["all"],
-            }
-            for depth in depths
-        )
+        labels = self._labels(board)
+        hits, rows = labels.hits(self.checker.check(source, k=max(depths))), []
+        for depth in depths:
+            top_hits = Hits(*(values[hits.ranks <= depth] for values in hits))
+            means = BoardMetrics(labels, depth, self.manifest.denominator).means(top_hits)
+            rows.append({"depth": depth, **means["all"]})
+        return pl.DataFrame(rows)
 
-    def _board(self, name: str) -> Board:
+    def _labels(self, name: str) -> BoardLabels:
         if name not in self._boards:
             raise KionError(f"There is no {name!r} board. Choose from: {', '.join(self._boards)}.")
         return self._boards[name]
@@ -167,5 +176,5 @@ class Evaluator:
             raise KionError("This submission was checked against another release.")
         return predictions
 
-    def _labelled(self, values: dict) -> dict:
+    def _with_k(self, values: dict) -> dict:
         return {f"{name}@{self.manifest.k}": value for name, value in values.items()}

@@ -1,43 +1,43 @@
-"""From rows as they were read to one users × k matrix of item codes."""
+"""Turn parsed rows into one users × k matrix of item codes."""
 
 from functools import partial
 from operator import call
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from kion_kit.threads import in_parallel
-from kion_scorer.errors import cut_off, shown
-from kion_scorer.rows import Rows
+from kion_scorer.errors import cut_off_error, shown
+from kion_scorer.rows import ParsedRows
 from kion_scorer.vocabulary import Vocabulary
 
 EMPTY = -1
+BATCH_CELLS = 1 << 16
+"""A matrix is processed in batches of this size, which fit in the CPU cache."""
+_MAX_PAIRWISE_K = 16
 
-_BLOCK_CELLS = 1 << 16
-_PAIRWISE_UP_TO = 16
 
+class EncodedLists:
+    """A submission's lists as integer codes: one for each row, or in a long table for each user."""
 
-class Lists:
-    """A submission's lists in codes: one for each row, or in a long table for each user."""
-
-    def __init__(self, rows: Rows, users: Vocabulary, items: Vocabulary) -> None:
+    def __init__(self, rows: ParsedRows, users: Vocabulary, items: Vocabulary) -> None:
         self.rows = rows
         self._user_ids, self._item_ids = users, items
-        coded = in_parallel(
-            call, [partial(users.code, rows.users), partial(items.code, rows.items)]
+        encoded = in_parallel(
+            call, [partial(users.encode, rows.users), partial(items.encode, rows.items)]
         )
-        (self.users, self.unknown_users), (self.items, self.unknown_items) = coded
+        (self.users, self.unknown_users), (self.items, self.unknown_items) = encoded
         self._last_user = self.users[-1]
         self._lines, self._order = rows.lines, rows.order
         self.lengths = self._group_by_user() if rows.lengths is None else rows.lengths
 
     def _group_by_user(self) -> np.ndarray:
         assert self._order is not None
-        places = starts = run_starts(self.users)
+        first_rows = starts = run_starts(self.users)
         distinct = len(self._user_ids) + len(self.unknown_users)
         if len(starts) > distinct or np.bincount(self.users[starts]).max() > 1:
-            # Sorting values that carry their own position is several times faster than argsort.
+            # A stable argsort by user, several times faster than NumPy's: each (row, user)
+            # pair of 32-bit integers is sorted as one 64-bit integer, with the user on top.
             keys = np.empty((len(self.users), 2), dtype="<i4")
             keys[:, 0], keys[:, 1] = np.arange(len(keys), dtype=np.int32), self.users
             keys.view("<i8").sort(axis=0)
@@ -45,31 +45,33 @@ class Lists:
             columns = (self.items, self._order)
             self.items, self._order = in_parallel(lambda column: column.take(order), columns)
             starts = run_starts(self.users)
-            places = order[starts]
-        self.users, self._lines = self.users[starts], self._lines[places]
+            first_rows = order[starts]
+        self.users, self._lines = self.users[starts], self._lines[first_rows]
         return np.diff(starts, append=len(self.items))
 
-    def place(self, row: int, item: int | None = None) -> str:
+    def locate(self, row: int, item: int | None = None) -> str:
         """Where a list is, for a message: `line 7 (user 42)`."""
-        about = f"user {_name(self.users[row], self._user_ids, self.unknown_users)}"
+        about = f"user {shown(self._user_ids.decode(self.users[row], self.unknown_users))}"
         if item is not None:
-            about += f", item {_name(item, self._item_ids, self.unknown_items)}"
+            about += f", item {shown(self._item_ids.decode(item, self.unknown_items))}"
         return f"{self.rows.unit} {self._lines[row]} ({about})"
 
-    def item_uses(self) -> np.ndarray:
-        """In how many places each item code stands."""
-        uses = np.zeros(len(self._item_ids) + len(self.unknown_items), dtype=np.int64)
-        # `bincount` copies its input to 64 bits, so it gets a part at a time.
-        step = max(_BLOCK_CELLS, 4 * len(uses))
+    def item_counts(self) -> np.ndarray:
+        """How many times each item code is recommended."""
+        counts = np.zeros(len(self._item_ids) + len(self.unknown_items), dtype=np.int64)
+        # `bincount` copies its input to 64 bits, so it is called in batches.
+        step = max(BATCH_CELLS, 4 * len(counts))
         for start in range(0, len(self.items), step):
-            uses += np.bincount(self.items[start : start + step], minlength=len(uses))
-        return uses
+            counts += np.bincount(self.items[start : start + step], minlength=len(counts))
+        return counts
 
     def refuse_if_cut_off(self) -> None:
         if self.rows.unterminated and not self.rows.stopped and len(self.lengths) > 1:
             last = np.flatnonzero(self.users == self._last_user)[-1]
             if self.lengths[last] < np.delete(self.lengths, last).min():
-                raise cut_off(self.rows.lines[-1], "is shorter than all others and has no line end")
+                raise cut_off_error(
+                    self.rows.lines[-1], "is shorter than all others and has no line end"
+                )
 
     def matrix(self, k: int) -> tuple[NDArray[np.int32], int]:
         """Each list's first k items, and the number of lists in which equal ranks were ordered."""
@@ -102,12 +104,12 @@ class Lists:
 def rows_with_repeats(matrix: NDArray[np.int32]) -> np.ndarray:
     users, k = matrix.shape
     has_repeat = np.zeros(users, dtype=bool)
-    step = max(1, _BLOCK_CELLS // k)
+    step = max(1, BATCH_CELLS // k)
     for start in range(0, users, step):
-        block = matrix[start : start + step]
-        # Short lists compare fastest pair by pair, long ones once sorted.
-        pairwise = k <= _PAIRWISE_UP_TO
-        ranks = np.ascontiguousarray(block.T) if pairwise else np.sort(block, axis=1).T
+        batch = matrix[start : start + step]
+        # Short lists are fastest to compare pair by pair, and long ones after sorting.
+        pairwise = k <= _MAX_PAIRWISE_K
+        ranks = np.ascontiguousarray(batch.T) if pairwise else np.sort(batch, axis=1).T
         is_repeat = np.zeros_like(ranks, dtype=bool)
         for gap in range(1, k if pairwise else 2):
             is_repeat[gap:] |= ranks[gap:] == ranks[:-gap]
@@ -116,7 +118,7 @@ def rows_with_repeats(matrix: NDArray[np.int32]) -> np.ndarray:
 
 
 def later_repeats(matrix: NDArray[np.int32]) -> NDArray[np.bool_]:
-    """Which places hold an item that an earlier place in the same row holds."""
+    """Which cells repeat an item from earlier in their row."""
     order = np.argsort(matrix, axis=1, kind="stable")
     ordered = np.take_along_axis(matrix, order, axis=1)
     is_repeat = np.zeros(matrix.shape, dtype=bool)
@@ -125,6 +127,7 @@ def later_repeats(matrix: NDArray[np.int32]) -> NDArray[np.bool_]:
 
 
 def run_starts(values: np.ndarray) -> np.ndarray:
+    """The position at which each run of equal values starts."""
     is_start = np.ones(len(values), dtype=bool)
     np.not_equal(values[1:], values[:-1], out=is_start[1:])
     return np.flatnonzero(is_start)
@@ -133,8 +136,3 @@ def run_starts(values: np.ndarray) -> np.ndarray:
 def _rows_where(mask: NDArray[np.bool_]) -> np.ndarray:
     rows = np.flatnonzero(mask) // max(1, mask.shape[1])
     return rows[run_starts(rows)]
-
-
-def _name(code: int, vocabulary: Vocabulary, unknown: pl.Series) -> str:
-    known = len(vocabulary)
-    return shown(vocabulary.ids[int(code)] if code < known else unknown[int(code) - known])

@@ -1,7 +1,8 @@
-"""Rows from Parquet, whose few bytes can stand for gigabytes: sizes are checked before values."""
+"""Parse a Parquet submission. A small file can unpack to gigabytes, so sizes are checked first."""
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 from typing import IO
 
 import polars as pl
@@ -10,57 +11,63 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from kion_kit.unpack import chunks
-from kion_scorer.cells import ListCells
+from kion_scorer.columns import MAX_COLUMNS, find_columns
 from kion_scorer.errors import SubmissionError, TooLargeError, shown
 from kion_scorer.frames import frame_rows
-from kion_scorer.layout import MAX_COLUMNS, find_layout
-from kion_scorer.parquet_pages import Page, read_pages, repeated_text_bytes
-from kion_scorer.rows import Limits, Rows
+from kion_scorer.list_cells import ListParser
+from kion_scorer.parquet_pages import read_pages, repeated_text_bytes
+from kion_scorer.rows import ParsedRows, SizeLimits
 
-_LARGEST_FOOTER = 4 << 20
-_SMALLEST_PAGE = 1 << 10
+_MAX_FOOTER_BYTES = 4 << 20
+_MIN_PAGE_BYTES = 1 << 10
 _BATCH_ROWS = 1 << 18
 _DELTA_TEXT = {"DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"}
 
 
-def parquet_rows(stream: IO[bytes], cells: ListCells, limits: Limits) -> Iterator[Rows]:
+def parquet_rows(stream: IO[bytes], parser: ListParser, limits: SizeLimits) -> Iterator[ParsedRows]:
     content = b"".join(chunks(stream, limits.file_bytes))
-    if content.endswith(b"PAR1") and int.from_bytes(content[-8:-4], "little") > _LARGEST_FOOTER:
+    if content.endswith(b"PAR1") and int.from_bytes(content[-8:-4], "little") > _MAX_FOOTER_BYTES:
         raise TooLargeError("The Parquet file has far too many columns or row groups.")
     try:
-        yield from _rows(content, cells, limits)
+        yield from _rows(content, parser, limits)
     except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
         raise SubmissionError(
             "The Parquet file is damaged, cut off or unusually encoded. Write it again."
         ) from error
 
 
-def _rows(content: bytes, cells: ListCells, limits: Limits) -> Iterator[Rows]:
+def _rows(content: bytes, parser: ListParser, limits: SizeLimits) -> Iterator[ParsedRows]:
     footer = pq.read_metadata(pa.BufferReader(content))
     schema = footer.schema.to_arrow_schema()
     if footer.num_columns > MAX_COLUMNS:
         raise TooLargeError(f"The Parquet file has {footer.num_columns:,} columns.")
     if footer.num_columns != len(schema) or len(set(schema.names)) < len(schema):
         raise SubmissionError("The Parquet file has nested or repeated columns. Flatten them.")
-    used = find_layout(schema.names).used
-    for place in used:
-        _refuse_other_types(schema.field(place))
-    _bound_pages(content, footer, used, limits)
-    # Text is read as a dictionary, so that its size is known before it is expanded. PyArrow
-    # cannot do that with the delta encodings, so those are measured from their pages.
-    delta = [place for place in used if _has_delta_text(footer, place)]
-    _bound_size(sum(_repeated_bytes(content, footer, place) for place in delta), limits)
-    others = [place for place in used if place not in delta]
-    file = pq.ParquetFile(pa.BufferReader(content), metadata=footer, read_dictionary=others)
-    size, first_row = 0, 1
-    names = [schema.names[place] for place in used]
+    used = find_columns(schema.names).used
+    for column in used:
+        _refuse_other_types(schema.field(column))
+    names = [schema.names[column] for column in used]
+    _check_page_sizes(content, footer, used, limits)
+    text_size, first_row = 0, 1
     for group in range(footer.num_row_groups):
+        # Text is read as a dictionary, so that its size is known before it is expanded. PyArrow
+        # cannot do that with the delta encodings, so those are measured from their pages.
+        as_dictionary = []
+        for column in used:
+            chunk = footer.row_group(group).column(column)
+            if _DELTA_TEXT.isdisjoint(chunk.encodings):
+                as_dictionary.append(column)
+            else:
+                text_size += repeated_text_bytes(content, chunk, footer.schema.column(column))
+        _check_size(text_size, limits)
+        source = pa.BufferReader(content)
+        file = pq.ParquetFile(source, metadata=footer, read_dictionary=as_dictionary)
         for batch in file.iter_batches(_BATCH_ROWS, [group], names, use_threads=False):
             batch.validate(full=True)
-            size += sum(map(_text_bytes, batch.columns))
-            _bound_size(size, limits)
+            text_size += sum(map(_text_bytes, batch.columns))
+            _check_size(text_size, limits)
             columns = [pl.Series(name, _decoded(batch[name])) for name in names]
-            yield from frame_rows(pl.DataFrame(columns), cells, limits, first_row)
+            yield from frame_rows(pl.DataFrame(columns), parser, limits, first_row)
             first_row += batch.num_rows
 
 
@@ -78,52 +85,31 @@ def _refuse_other_types(column: pa.Field) -> None:
         )
 
 
-def _chunks(footer: pq.FileMetaData, column: int) -> list[pq.ColumnChunkMetaData]:
-    return [footer.row_group(group).column(column) for group in range(footer.num_row_groups)]
-
-
-def _pages(content: bytes, chunk: pq.ColumnChunkMetaData) -> Iterator[Page]:
-    start = min(chunk.data_page_offset, chunk.dictionary_page_offset or len(content))
-    return read_pages(memoryview(content)[start : start + chunk.total_compressed_size])
-
-
-def _has_delta_text(footer: pq.FileMetaData, column: int) -> bool:
-    return any(_DELTA_TEXT.intersection(chunk.encodings) for chunk in _chunks(footer, column))
-
-
-def _repeated_bytes(content: bytes, footer: pq.FileMetaData, column: int) -> int:
-    schema = footer.schema.column(column)
-    level_runs = (schema.max_repetition_level > 0) + (schema.max_definition_level > 0)
-    return sum(
-        repeated_text_bytes(_pages(content, chunk), chunk.compression, level_runs)
-        for chunk in _chunks(footer, column)
-    )
-
-
-def _bound_pages(content: bytes, footer: pq.FileMetaData, used: list[int], limits: Limits) -> None:
+def _check_page_sizes(
+    content: bytes, footer: pq.FileMetaData, used: list[int], limits: SizeLimits
+) -> None:
     size, values = 0, Counter[int]()
-    for group in range(footer.num_row_groups):
-        for place in used:
-            for page in _pages(content, footer.row_group(group).column(place)):
-                # A page counts for at least so much, which also bounds their number.
-                size += max(page.uncompressed_size, _SMALLEST_PAGE)
-                values[place] += page.value_count
-                _bound_size(size, limits)
-                # A value may stand both in a dictionary and in the data.
-                if values[place] > 2 * limits.items:
-                    raise TooLargeError(
-                        f"The Parquet file holds too many values for {limits.users:,} target "
-                        f"users. Keep only those users, and each one's best {limits.k} items."
-                    )
+    for group, column in product(range(footer.num_row_groups), used):
+        for page in read_pages(content, footer.row_group(group).column(column)):
+            # A minimum size for each page also limits the number of pages.
+            size += max(page.uncompressed_size, _MIN_PAGE_BYTES)
+            values[column] += page.value_count
+            _check_size(size, limits)
+            # A value may be stored both in a dictionary and in the data.
+            if values[column] > 2 * limits.max_items:
+                raise TooLargeError(
+                    f"The Parquet file holds too many values for {limits.users:,} target "
+                    f"users. Keep only those users, and each one's best {limits.k} items."
+                )
 
 
-def _bound_size(size: int, limits: Limits) -> None:
+def _check_size(size: int, limits: SizeLimits) -> None:
     """Unpacked, an item needs its ids and up to three numbers of eight bytes."""
-    most = limits.items * (limits.id_bytes + 24)
-    if size > most:
+    max_size = limits.max_items * (limits.id_bytes + 24)
+    if size > max_size:
         raise TooLargeError(
-            f"The Parquet file unpacks to more than {most / 1e6:,.0f} MB, which is too much for "
-            f"{limits.k} items for each of {limits.users:,} users."
+            f"The Parquet file unpacks to more than {max_size / 1e6:,.0f} MB, which is too much "
+            f"for {limits.k} items for each of {limits.users:,} users."
         )
 
 

@@ -4,12 +4,13 @@ A reader allocates what each page declares, whatever the footer says, and PyArro
 those sizes. The format is described at https://parquet.apache.org/docs/file-format/.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 # Type codes of Thrift's compact protocol, in which a page header is written.
 _TRUE, _FALSE, _INTEGERS, _BYTES, _STRUCT = 1, 2, (4, 5, 6), 8, 12
@@ -42,28 +43,29 @@ class Page:
         return body
 
 
-def read_pages(chunk: memoryview) -> Iterator[Page]:
-    """The pages of one column chunk. Raises ValueError where a header is damaged."""
-    cursor = _Cursor(chunk)
-    while cursor.position < len(chunk):
-        try:
-            fields = cursor.struct()
-            (kind,) = fields.keys() & {_DATA, _DICTIONARY, _DATA_V2}
-            size, count = fields[_UNCOMPRESSED_SIZE], fields[kind][_NUM_VALUES]
-            if min(size, count) < 0:
-                raise ValueError("a negative size")
-            yield Page(kind, fields[kind], cursor.take(fields[_COMPRESSED_SIZE]), size, count)
-        except (LookupError, TypeError) as error:
-            raise ValueError("a damaged page header") from error
+def read_pages(file: bytes, chunk: pq.ColumnChunkMetaData) -> Iterator[Page]:
+    """The pages of one column chunk. Damage raises ValueError, LookupError or TypeError."""
+    start = min(chunk.data_page_offset, chunk.dictionary_page_offset or len(file))
+    content = memoryview(file)[start : start + chunk.total_compressed_size]
+    cursor = _Cursor(content)
+    while cursor.position < len(content):
+        fields = cursor.struct()
+        (kind,) = fields.keys() & {_DATA, _DICTIONARY, _DATA_V2}
+        size, count = fields[_UNCOMPRESSED_SIZE], fields[kind][_NUM_VALUES]
+        if min(size, count) < 0:
+            raise ValueError("a negative size")
+        yield Page(kind, fields[kind], cursor.take(fields[_COMPRESSED_SIZE]), size, count)
 
 
-def repeated_text_bytes(pages: Iterable[Page], codec: str, level_runs: int) -> int:
+def repeated_text_bytes(file: bytes, chunk: pq.ColumnChunkMetaData, column: pq.ColumnSchema) -> int:
     """An upper bound on the text that a column chunk stores once and repeats when it is decoded.
 
     A dictionary repeats whole values. DELTA_BYTE_ARRAY repeats the start of the previous value.
     """
     size = longest_in_dictionary = 0
-    for page in pages:
+    codec = chunk.compression
+    level_runs = (column.max_repetition_level > 0) + (column.max_definition_level > 0)
+    for page in read_pages(file, chunk):
         encoding = page.header[_V2_ENCODING if page.kind == _DATA_V2 else _ENCODING]
         if page.kind == _DICTIONARY:
             cursor = _Cursor(page.encoded_values(codec, level_runs))

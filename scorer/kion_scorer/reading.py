@@ -1,4 +1,4 @@
-"""Choose the adapter for a submission: a frame, Parquet or text."""
+"""Choose the parser for a submission: a frame, Parquet or CSV."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -7,40 +7,40 @@ import polars as pl
 
 from kion_kit.errors import KionError
 from kion_kit.unpack import TooLarge, refusing_damage
-from kion_scorer.cells import ListCells
+from kion_scorer.archives import file_kind, open_unpacked
 from kion_scorer.errors import SubmissionError
 from kion_scorer.frames import frame_rows
-from kion_scorer.packing import content, kind
-from kion_scorer.rows import Limits, Rows, join_blocks
-from kion_scorer.text import TextReader
+from kion_scorer.list_cells import ListParser
+from kion_scorer.rows import ParsedRows, SizeLimits, concat_rows
+from kion_scorer.text import CsvReader
 from kion_scorer.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Source: TypeAlias = "str | Path | pl.DataFrame | pd.DataFrame"
+SubmissionSource: TypeAlias = "str | Path | pl.DataFrame | pd.DataFrame"
 
 
-class Reader:
+class SubmissionReader:
     def __init__(self, users: Vocabulary, items: Vocabulary, k: int) -> None:
-        self.limits = Limits(len(users), k, _longest(users.ids) + _longest(items.ids))
-        self._cells = ListCells(items.ids)
-        self._text = TextReader(users, items, self._cells, self.limits)
+        self.limits = SizeLimits(len(users), k, _longest(users.ids) + _longest(items.ids))
+        self._parser = ListParser(items.ids)
+        self._text = CsvReader(users, items, self._parser, self.limits)
 
-    def read(self, source: Source) -> Rows:
+    def read(self, source: SubmissionSource) -> ParsedRows:
         if not isinstance(source, str | Path):
-            return join_blocks(frame_rows(source, self._cells, self.limits), self.limits)
+            return concat_rows(frame_rows(source, self._parser, self.limits), self.limits)
         try:
-            with refusing_damage(), content(Path(source), self.limits) as stream:
-                if kind(stream) == "parquet":
+            with refusing_damage(), open_unpacked(Path(source), self.limits) as stream:
+                if file_kind(stream) == "parquet":
                     from kion_scorer.parquet import parquet_rows
 
-                    return join_blocks(parquet_rows(stream, self._cells, self.limits), self.limits)
-                return join_blocks(self._text.read(stream), self.limits)
+                    return concat_rows(parquet_rows(stream, self._parser, self.limits), self.limits)
+                return concat_rows(self._text.read(stream), self.limits)
         except SubmissionError:
             raise
         except TooLarge as error:
-            raise self.limits.too_large() from error
+            raise self.limits.too_large_error() from error
         except KionError as error:
             raise SubmissionError(str(error)) from error
 

@@ -1,4 +1,4 @@
-"""What every spelling of a submission is read into, and how much of it may be read."""
+"""The rows that every submission format is parsed into, and the limits on their size."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -8,17 +8,17 @@ import polars as pl
 
 from kion_scorer.errors import SubmissionError, TooLargeError
 
-_SMALL = 100_000
+_MARGIN = 100_000
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Rows of one user each, with their items end to end. Ids are still as they were written."""
+class ParsedRows:
+    """One user a row, and all rows' items in one flat series. Ids are not yet encoded."""
 
     users: pl.Series
     items: pl.Series
     lines: np.ndarray
-    """Where each row starts, counted from 1."""
+    """Where each row starts, pluralize from 1."""
     lengths: np.ndarray | None = None
     """Each row's number of items, or None in a long table, which has one item a row."""
     order: np.ndarray | None = None
@@ -35,7 +35,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Limits:
+class SizeLimits:
     """Sizes that follow from a release, each well above what a valid submission needs."""
 
     users: int
@@ -44,12 +44,12 @@ class Limits:
     """The length of the longest user id plus that of the longest item id."""
 
     @property
-    def items(self) -> int:
-        return self.users * self.k * 5 // 4 + _SMALL
+    def max_items(self) -> int:
+        return self.users * self.k * 5 // 4 + _MARGIN
 
     @property
-    def lists(self) -> int:
-        return self.users * 2 + _SMALL
+    def max_lists(self) -> int:
+        return self.users * 2 + _MARGIN
 
     @property
     def row_bytes(self) -> int:
@@ -60,34 +60,34 @@ class Limits:
         return self.bytes_for(self.users * self.k)
 
     def bytes_for(self, items: int) -> int:
-        """Room for the longest spelling: a long table with an index, a rank and a full score."""
+        """The size of the largest format: a long table with an index, a rank and a full score."""
         return items * (self.id_bytes + 56) + (16 << 20)
 
-    def too_large(self) -> TooLargeError:
+    def too_large_error(self) -> TooLargeError:
         return TooLargeError(
             f"The file holds more than {self.file_bytes / 1e6:,.0f} MB, which is too much for "
             f"{self.k} items for each of {self.users:,} users. Send those and no other columns."
         )
 
 
-def join_blocks(blocks: Iterable[Rows], limits: Limits) -> Rows:
-    """One `Rows` of all the blocks, or of as many as it takes to be sure that they are too many."""
-    parts: list[Rows] = []
+def concat_rows(batches: Iterable[ParsedRows], limits: SizeLimits) -> ParsedRows:
+    """Concatenate the batches, and stop reading once they exceed the limits."""
+    parts: list[ParsedRows] = []
     items = lists = 0
     stopped = False
-    for block in blocks:
-        if stopped := items > limits.items or lists > limits.lists:
+    for batch in batches:
+        if stopped := items > limits.max_items or lists > limits.max_lists:
             break
-        if not len(block.users):
+        if not len(batch.users):
             continue
-        parts.append(block)
-        items += len(block.items)
-        lists += 0 if block.lengths is None else len(block.users)
+        parts.append(batch)
+        items += len(batch.items)
+        lists += 0 if batch.lengths is None else len(batch.users)
     if not parts:
         raise SubmissionError("The submission has no rows. List each target user with their items.")
     last = parts[-1]
     if len({part.order is None for part in parts}) > 1:
-        raise SubmissionError("Some rows hold a list and others a single item. Write them alike.")
+        raise SubmissionError("Some rows hold a list and others a single item. Use one format.")
     if len(parts) == 1:
         return replace(last, stopped=stopped)
 
@@ -96,8 +96,8 @@ def join_blocks(blocks: Iterable[Rows], limits: Limits) -> Rows:
 
     return replace(
         last,
-        users=join_ids([part.users for part in parts]),
-        items=join_ids([part.items for part in parts]),
+        users=concat_ids([part.users for part in parts]),
+        items=concat_ids([part.items for part in parts]),
         lines=joined("lines"),
         lengths=None if last.lengths is None else joined("lengths"),
         order=None if last.order is None else joined("order"),
@@ -105,6 +105,6 @@ def join_blocks(blocks: Iterable[Rows], limits: Limits) -> Rows:
     )
 
 
-def join_ids(parts: list[pl.Series]) -> pl.Series:
-    alike = len({part.dtype for part in parts}) == 1
-    return pl.concat(parts if alike else [part.cast(pl.String) for part in parts])
+def concat_ids(parts: list[pl.Series]) -> pl.Series:
+    same_type = len({part.dtype for part in parts}) == 1
+    return pl.concat(parts if same_type else [part.cast(pl.String) for part in parts])

@@ -1,38 +1,53 @@
-"""Rows from a table in memory: a column of lists, a column per rank, or a long table."""
+"""Parse a table in memory: a column of lists, a column per rank, or a long table."""
 
 import numpy as np
 import polars as pl
 
-from kion_scorer.cells import ListCells
-from kion_scorer.errors import SubmissionError, counted, first_few, shown
-from kion_scorer.layout import Layout
-from kion_scorer.rows import Rows
+from kion_scorer.columns import SubmissionColumns
+from kion_scorer.errors import SubmissionError, list_examples, pluralize, shown
+from kion_scorer.list_cells import ListParser
+from kion_scorer.rows import ParsedRows
 
 
 def table_rows(
-    columns: dict[int, pl.Series], layout: Layout, lines: np.ndarray, cells: ListCells, unit: str
-) -> Rows:
-    """`columns` holds, by position, at least those that the layout names."""
-    users = _ids(columns[layout.user])
-    first = columns[layout.items[0]]
-    order = None if layout.order is None else columns[layout.order]
-    nested = first.dtype.base_type() in (pl.List, pl.Array)
-    if layout.wide:
-        ranks = [_ids(columns[place]) for place in layout.items]
+    cells: dict[int, pl.Series],
+    columns: SubmissionColumns,
+    lines: np.ndarray,
+    parser: ListParser,
+    unit: str,
+) -> ParsedRows:
+    """`cells` holds, by position, at least the columns in `columns.used`."""
+    users, items = _ids(cells[columns.user]), cells[columns.items[0]]
+    lengths = order = None
+    if columns.wide:
+        ranks = [_ids(cells[position]).alias(str(position)) for position in columns.items]
         dtype = pl.String if any(rank.dtype == pl.String for rank in ranks) else pl.Int64
-        table = pl.DataFrame({str(place): rank.cast(dtype) for place, rank in enumerate(ranks)})
-        items, lengths = _flatten(table.select(pl.concat_arr(pl.all())).to_series())
-    elif order is not None and not nested and not cells.are_lists(first):
-        return _long_rows(users, _ids(first), order, layout.ranked, lines, unit)
-    elif nested:
-        items, lengths = _flatten(first)
+        lists = pl.DataFrame(ranks).select(pl.concat_arr(pl.all().cast(dtype)))
+        items, lengths = _flatten(lists.to_series())
+    elif items.dtype.base_type() in (pl.List, pl.Array):
+        items, lengths = _flatten(items)
+    elif columns.order is None or parser.are_lists(items):
+        items, lengths = parser.split(_ids(items).cast(pl.String).fill_null(""))
     else:
-        items, lengths = cells.split(_ids(first).cast(pl.String).fill_null(""))
-    if users.has_nulls():
-        is_filled = users.is_not_null().to_numpy()
-        _refuse_gaps(~is_filled & (lengths > 0), "user", lines, unit)
-        users, lines, lengths = users.drop_nulls(), lines[is_filled], lengths[is_filled]
-    return Rows(users, items, lines, lengths, unit=unit)
+        items, order = _ids(items), _order(cells[columns.order], columns.ranked)
+
+    def refuse_empty(is_empty: np.ndarray, what: str) -> None:
+        if count := is_empty.sum():
+            where = list_examples(lines[is_empty], lambda line: f"{unit} {line}")
+            raise SubmissionError(f"No {what} in {pluralize(count, 'row')}: {where}. Fill it in.")
+
+    if users.has_nulls() or (order is not None and (items.has_nulls() or np.isnan(order).any())):
+        # A row with neither a user nor an item is dropped. Any other empty cell is an error.
+        has_user = users.is_not_null().to_numpy()
+        has_item = items.is_not_null().to_numpy() if lengths is None else lengths > 0
+        refuse_empty(has_item & ~has_user, "user")
+        if order is not None:
+            refuse_empty(has_user & ~has_item, "item")
+            name = "rank" if columns.ranked else "score"
+            refuse_empty(has_user & np.isnan(order), f"number for a {name}")
+        users, items, lines = users.drop_nulls(), items.drop_nulls(), lines[has_user]
+        lengths, order = (None if each is None else each[has_user] for each in (lengths, order))
+    return ParsedRows(users, items, lines, lengths, order, columns.ranked, unit)
 
 
 def _flatten(lists: pl.Series) -> tuple[pl.Series, np.ndarray]:
@@ -46,32 +61,15 @@ def _flatten(lists: pl.Series) -> tuple[pl.Series, np.ndarray]:
     return items.drop_nulls(), lengths
 
 
-def _long_rows(
-    users: pl.Series, items: pl.Series, order: pl.Series, ranked: bool, lines: np.ndarray, unit: str
-) -> Rows:
-    if order.dtype == pl.String:
-        # A cell with a comma has outlived the separator, so that comma is a decimal one.
-        order = order.str.strip_chars().str.replace(",", ".", literal=True)
-    elif not order.dtype.is_numeric() and order.dtype != pl.Null:
-        raise SubmissionError(f"The column {shown(order.name)} must hold numbers.")
-    order = order.cast(pl.Float64, strict=False)
-    if users.has_nulls() or items.has_nulls():
-        is_filled = users.is_not_null() | items.is_not_null()
-        users, items, order = (column.filter(is_filled) for column in (users, items, order))
-        lines = lines[is_filled.to_numpy()]
-        _refuse_gaps(users.is_null().to_numpy(), "user", lines, unit)
-        _refuse_gaps(items.is_null().to_numpy(), "item", lines, unit)
-    numbers = order.to_numpy()
-    _refuse_gaps(np.isnan(numbers), f"number for a {'rank' if ranked else 'score'}", lines, unit)
-    return Rows(
-        users, items, lines, order=numbers if ranked else -numbers, ranked=ranked, unit=unit
-    )
-
-
-def _refuse_gaps(is_gap: np.ndarray, what: str, lines: np.ndarray, unit: str) -> None:
-    if is_gap.any():
-        places = first_few(lines[is_gap], lambda line: f"{unit} {line}")
-        raise SubmissionError(f"No {what} in {counted(is_gap.sum(), 'row')}: {places}. Fill it in.")
+def _order(values: pl.Series, ranked: bool) -> np.ndarray:
+    """Numbers that sort the best item first: ranks, or negated scores. NaN where there is none."""
+    if values.dtype == pl.String:
+        # The cells are already split, so a comma that remains is a decimal comma.
+        values = values.str.strip_chars().str.replace(",", ".", literal=True)
+    elif not values.dtype.is_numeric() and values.dtype != pl.Null:
+        raise SubmissionError(f"The column {shown(values.name)} must hold numbers.")
+    numbers = values.cast(pl.Float64, strict=False).to_numpy()
+    return numbers if ranked else -numbers
 
 
 def _ids(values: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Codes for the ids in a submission, published or not."""
+"""Encode a submission's user or item ids as integers, including ids that are not published."""
 
 import numpy as np
 import polars as pl
@@ -6,29 +6,31 @@ from numpy.typing import NDArray
 
 from kion_kit.ids import UNKNOWN, IdIndex
 
-_DENSE_UP_TO = 1 << 25
+_MAX_TABLE_ID = 1 << 25
 
 
 class Vocabulary:
-    """`IdIndex`, with a table look-up for integer ids and with codes for unknown ids too."""
+    """Maps ids to the codes 0, 1, 2, … Small integer ids use an array, which beats hashing."""
 
     def __init__(self, ids: pl.Series) -> None:
         self.ids = ids
         self.numeric = ids.dtype.is_integer()
-        self.small = self.numeric and len(ids) > 0 and ids.is_between(0, _DENSE_UP_TO).all()
+        self.has_small_ids = (
+            self.numeric and len(ids) > 0 and ids.is_between(0, _MAX_TABLE_ID).all()
+        )
         self.index = IdIndex(ids)
         self._table: NDArray[np.int32] | None = None
-        if self.small:
+        if self.has_small_ids:
             numbers = ids.to_numpy()
-            # Each end has a slot for the values that lie beyond it.
+            # The first and last elements stand for all ids below and above the range.
             self._table = np.full(numbers.max() + 3, UNKNOWN, dtype=np.int32)
             self._table[numbers + 1] = np.arange(len(ids))
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def code(self, values: pl.Series) -> tuple[NDArray[np.int32], pl.Series]:
-        """Each value's code, and the unknown ids as sorted text, whose codes follow the known."""
+    def encode(self, values: pl.Series) -> tuple[NDArray[np.int32], pl.Series]:
+        """Each value's code, and the sorted unknown ids, whose codes come after the known ones."""
         codes = self._known_codes(values)
         unknown = pl.Series(dtype=pl.String)
         if len(codes) and codes.min() == UNKNOWN:
@@ -39,6 +41,9 @@ class Vocabulary:
             unknown = text.unique().sort()
             codes[missed] = len(self) + IdIndex(unknown).exact_codes(text)
         return codes, unknown
+
+    def decode(self, code: int, unknown: pl.Series) -> int | str:
+        return self.ids[int(code)] if code < len(self) else unknown[int(code) - len(self)]
 
     def _known_codes(self, values: pl.Series) -> NDArray[np.int32]:
         if self.numeric and not values.dtype.is_integer():
@@ -55,7 +60,7 @@ class Vocabulary:
         return codes
 
     def sort_keys(self, unknown: pl.Series) -> np.ndarray:
-        """For every code, its id's place in order: by value where published ids are integers."""
+        """Each code's position when sorted by id: as numbers if the published ids are integers."""
         names = pl.concat([self.ids.cast(pl.String), unknown])
         keys = [names.cast(pl.Int64, strict=False).alias("value")] if self.numeric else []
         table = pl.DataFrame([*keys, names.alias("name")])

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from benchmarks.formats import FORMATS
 from benchmarks.harness import PEER_PYTHON, peer
-from benchmarks.spellings import SPELLINGS
 from kion_scorer import Evaluator
 from tests.scorer.contest import labels_frame, lists_frame, random_contest, roster
 
@@ -17,7 +17,7 @@ def test_metrics_agree_with_rectools_and_ranx(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     lists, labels = random_contest(0, users=400, items=60, k=10, short=True, graded=True)
     file = tmp_path / "long.csv"
-    file.write_bytes(SPELLINGS["long-rank"](lists_frame(lists)))
+    file.write_bytes(FORMATS["long-rank"](lists_frame(lists)))
     labels_frame(labels, graded=True).write_csv(tmp_path / "labels.csv")
     answers = json.loads(peer("metrics", file, 10, tmp_path / "labels.csv").output.splitlines()[-1])
     assert {name: len(theirs) for name, theirs in answers.items()} == dict.fromkeys(

@@ -64,7 +64,7 @@ def download(
 
 
 def _confirm(question: str) -> bool:
-    # Under the SIGINT handler that Polars installs, a prompt sleeps through Ctrl-C.
+    # Under the SIGINT handler that Polars installs, a prompt ignores Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     return typer.confirm(question, err=True)
 
@@ -77,7 +77,8 @@ def submit(
         typer.Option(help="The data to check against first. Default: the last download."),
     ] = None,
     yes: Annotated[
-        bool, typer.Option("--yes", help="Send items that look like internal indices.")
+        bool,
+        typer.Option("--yes", help="Send the file even if its items look like internal indices."),
     ] = False,
     server: Server = None,
     as_json: AsJson = False,
@@ -105,7 +106,7 @@ def submit(
         print(json.dumps(entry) if as_json else printable(summary))
         if entry["repeat"]:
             print(
-                "The server had these predictions already, so nothing more was charged.",
+                "The server had these predictions already, so no attempt was used.",
                 file=sys.stderr,
             )
         # The entry is in, so a failure from here on must not look like a failed upload.
@@ -116,10 +117,11 @@ def submit(
 
 def leaderboard(
     board: Annotated[
-        BoardName, typer.Option(help="Which board; all but public open at the reveal.")
+        BoardName,
+        typer.Option(help="The board. Private and sandbox open when results are revealed."),
     ] = BoardName.public,
     top: Annotated[
-        int | None, typer.Option(min=1, help="Print so many rows. Default: all.")
+        int | None, typer.Option(min=1, help="Print only this many rows. Default: all.")
     ] = None,
     server: Server = None,
     as_json: AsJson = False,

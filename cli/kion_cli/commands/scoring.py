@@ -35,7 +35,7 @@ def check(
     ],
     lenient: Lenient = False,
 ) -> None:
-    """Check a submission as the server would, with no answers needed."""
+    """Check a submission as the server would. This needs no hidden labels."""
     from kion_scorer import Checker
 
     submission = Checker.load(release).check(file, lenient)
@@ -89,17 +89,17 @@ def score(
             results.append(score_entry(scorer, entry, board, lenient))
             advance(1)
     for notice in notices:
-        typer.echo(_plain(notice), err=True)
+        typer.echo(_escaped(notice), err=True)
     for result in results:
         for notice in result.notices:
-            typer.echo(f"Notice for {_plain(result.name)}: {notice}", err=True)
+            typer.echo(f"Notice for {_escaped(result.name)}: {notice}", err=True)
     if as_json:
         for result in results:
             outcome = {"error": result.error} if result.error else result.scores
             typer.echo(json.dumps({"file": result.name, **outcome}))
     else:
         manifest = scorer.manifest
-        title = f"{_plain(manifest.name)}{' (simulated data)' if manifest.simulated else ''}"
+        title = f"{_escaped(manifest.name)}{' (simulated data)' if manifest.simulated else ''}"
         typer.echo(f"{title}: {board} board, {scorer.board_users[board]:,} users\n")
         _print_ranking(ranking(scorer, results, board).to_dicts(), manifest.metric_label)
         if len(results) == 1 and results[0].scores:
@@ -113,10 +113,10 @@ def score(
 
 def _print_ranking(rows: list[dict[str, Any]], metric: str) -> None:
     table = [["#", "file", metric, "95% interval", "hot", "cold", "from the best", "p", ""]]
-    for place, row in enumerate(rows):
+    for position, row in enumerate(rows):
         if row["error"]:
             reason = row["error"].replace("\n", " ")
-            table.append(["", _plain(row["file"]), f"refused: {reason}"])
+            table.append(["", _escaped(row["file"]), f"refused: {reason}"])
             continue
         interval, difference, p_value = "-", f"{row['difference']:+.5f}", "-"
         if row["low"] is not None:
@@ -126,14 +126,14 @@ def _print_ranking(rows: list[dict[str, Any]], metric: str) -> None:
         table.append(
             [
                 str(row["rank"]),
-                _plain(row["file"]),
-                _figure(row["score"]),
+                _escaped(row["file"]),
+                _format_score(row["score"]),
                 interval,
-                _figure(row["hot"]),
-                _figure(row["cold"]),
-                difference if place else "",
-                p_value if place else "",
-                f"identical to {_plain(row['same_as'])}" if row["same_as"] else "",
+                _format_score(row["hot"]),
+                _format_score(row["cold"]),
+                difference if position else "",
+                p_value if position else "",
+                f"identical to {_escaped(row['same_as'])}" if row["same_as"] else "",
             ]
         )
     _print_table(table)
@@ -146,13 +146,15 @@ def _print_metrics(result: "Result") -> None:
         for group, metrics in groups.items()
     }
     names = next(iter(columns.values()))
-    rows = [[name, *(_figure(metrics[name]) for metrics in columns.values())] for name in names]
+    rows = [
+        [name, *(_format_score(metrics[name]) for metrics in columns.values())] for name in names
+    ]
     typer.echo()
     _print_table([["metric", *columns], *rows])
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:
-    """A row's last cell runs on as far as it needs, so that no name or reason is cut short."""
+    """Align the columns. A row's last cell is not padded, so it can be any length."""
     widths = [
         max((len(row[column]) for row in rows if column < len(row) - 1), default=0)
         for column in range(len(rows[0]))
@@ -161,11 +163,11 @@ def _print_table(rows: Sequence[Sequence[str]]) -> None:
         typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def _figure(value: float | None) -> str:
+def _format_score(value: float | None) -> str:
     return "-" if value is None else f"{value:.5f}"
 
 
-def _plain(text: str) -> str:
+def _escaped(text: str) -> str:
     from kion_scorer.errors import shown
 
     return shown(text, width=len(text))

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from benchmarks.spellings import SPELLINGS
+from benchmarks.formats import FORMATS
 from kion_kit.submission import write_submission
 from kion_kit.unpack import kind_of
 from kion_scorer import Checker, text
-from kion_scorer.parquet_pages import read_pages, repeated_text_bytes
+from kion_scorer.parquet_pages import repeated_text_bytes
 from tests.scorer.contest import lists_frame, random_contest, roster
 
 ID_STYLES = {
@@ -29,10 +29,10 @@ EXPECTED = [[0, 1, 2], [2, 0, 3]]
 
 
 @pytest.mark.parametrize("style", ID_STYLES)
-def test_every_spelling_gives_the_same_matrix_across_blocks(style, tmp_path, monkeypatch):
+def test_every_format_gives_the_same_matrix_across_chunks(style, tmp_path, monkeypatch):
     monkeypatch.setattr("kion_kit.table_start.HEAD_BYTES", 700)
-    monkeypatch.setattr(text, "BLOCK_BYTES", 900)
-    monkeypatch.setattr(text, "_TABLE_BLOCK", 4000)
+    monkeypatch.setattr(text, "CHUNK_BYTES", 900)
+    monkeypatch.setattr(text, "_TABLE_CHUNK_BYTES", 4000)
     name = ID_STYLES[style]
     lists, _ = random_contest(0, users=60, items=40, k=12, short=True)
     frame = lists_frame({user: [name(item) for item in lists[user]] for user in lists})
@@ -41,9 +41,9 @@ def test_every_spelling_gives_the_same_matrix_across_blocks(style, tmp_path, mon
     ids = checker.items.ids.to_list()
     decoded = [[ids[code] for code in row if code >= 0] for row in expected.items]
     assert decoded == frame["item_id"].to_list()
-    for spelling, write in SPELLINGS.items():
+    for format_name, write in FORMATS.items():
         (tmp_path / "file").write_bytes(write(frame))
-        assert checker.check(tmp_path / "file").fingerprint == expected.fingerprint, spelling
+        assert checker.check(tmp_path / "file").fingerprint == expected.fingerprint, format_name
 
 
 @pytest.mark.parametrize(
@@ -78,10 +78,10 @@ def test_bare_cr_line_ends_read_as_lf(style, pack, tmp_path):
     checker = Checker(roster(users, [name(item) for item in range(9)], k=3))
     frame = lists_frame({user: [name((user + n) % 9) for n in range(3)] for user in users})
     expected = checker.check(frame).fingerprint
-    for spelling, write in SPELLINGS.items():
+    for format_name, write in FORMATS.items():
         if kind_of((content := write(frame))[:4]) == "text":
             (tmp_path / "file").write_bytes(pack(re.sub(rb"\r?\n", b"\r", content)))
-            assert checker.check(tmp_path / "file").fingerprint == expected, spelling
+            assert checker.check(tmp_path / "file").fingerprint == expected, format_name
 
 
 def test_a_file_may_be_a_pipe():
@@ -227,8 +227,8 @@ def test_the_repeated_text_of_a_parquet_column_is_measured(dictionary, tmp_path)
     words = [f"{'a' * (number % 37)}{number % 11}" for number in range(1000)]
     encoding = {} if dictionary else {"column_encoding": "DELTA_BYTE_ARRAY"}
     pq.write_table(pa.table({"a": words}), tmp_path / "file", use_dictionary=dictionary, **encoding)
-    chunk = pq.read_metadata(tmp_path / "file").row_group(0).column(0)
-    content = memoryview((tmp_path / "file").read_bytes())[4 : 4 + chunk.total_compressed_size]
+    footer, content = pq.read_metadata(tmp_path / "file"), (tmp_path / "file").read_bytes()
+    chunk = footer.row_group(0).column(0)
     prefixes = sum(b.startswith(a[: n + 1]) for a, b in pairwise(words) for n in range(len(a)))
     expected = 1000 * max(map(len, words)) if dictionary else prefixes
-    assert repeated_text_bytes(read_pages(content), chunk.compression, level_runs=1) == expected
+    assert repeated_text_bytes(content, chunk, footer.schema.column(0)) == expected

@@ -1,4 +1,4 @@
-"""Text in blocks of whole rows, where a row may go on over several lines inside quotes."""
+"""Read CSV text in chunks of whole rows. A quoted cell may span several lines."""
 
 import io
 import re
@@ -9,15 +9,15 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-from kion_scorer.errors import SubmissionError, TooLargeError, cut_off
-from kion_scorer.rows import Limits
+from kion_scorer.errors import SubmissionError, TooLargeError, cut_off_error
+from kion_scorer.rows import SizeLimits
 
 NEWLINE, QUOTE = b'\n"'
 _QUOTED_CELL = re.compile(rb'(?<![^,;\t|\r\n])"[^"]*"')
 
 
 @dataclass(frozen=True)
-class Block:
+class TextChunk:
     text: bytes
     """Ends with a line end."""
     first_line: int
@@ -37,9 +37,10 @@ class Block:
 
     @cached_property
     def rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's first byte and first line, then those of whatever follows the last row."""
+        """Each row's first byte and line number, and then the same for the end of the chunk."""
         marks = np.flatnonzero((self.array == NEWLINE) | (self.array == QUOTE))
         breaks = np.flatnonzero(self.array.take(marks) == NEWLINE)
+        # A line break ends a row only if an even number of quotes comes before it.
         quotes_before = breaks - np.arange(len(breaks))
         outside = np.flatnonzero(quotes_before & 1 == 0)
         starts = marks.take(breaks.take(outside)) + 1
@@ -64,18 +65,18 @@ class _LineFeeds(io.RawIOBase):
         self._text.close()
 
 
-class Text:
+class ChunkReader:
     """A stream read in whole lines, under the limits on bytes and on the length of a row."""
 
-    def __init__(self, stream: IO[bytes], limits: Limits) -> None:
+    def __init__(self, stream: IO[bytes], limits: SizeLimits) -> None:
         self._stream, self._limits = stream, limits
         self._longest_row = limits.row_bytes
         self.size = 0
         self.pending = b""
-        """Lines that were read from the stream and are yet to be handed out."""
+        """Lines that were read from the stream and will start the next chunk."""
 
     def head(self, size: int) -> bytes:
-        """The first read. Only a file with a bare CR there pays for translating its line ends."""
+        """Read the start of the file. Line ends are translated only if it has a bare CR."""
         start = self._stream.read(size)
         self.size = len(start)
         if b"\r" in start and re.search(rb"\r[^\r\n]", _QUOTED_CELL.sub(b"x", start)):
@@ -95,30 +96,32 @@ class Text:
             )
         self.size += len(fresh) + len(rest)
         if self.size > self._limits.file_bytes:
-            raise self._limits.too_large()
+            raise self._limits.too_large_error()
         text, self.pending = b"".join([self.pending, fresh, rest]), b""
         return text
 
     def at_end(self) -> bool:
         return not cast(io.BufferedReader, self._stream).peek(1)
 
-    def blocks(self, size: int, first_line: int, quoted: bool = True) -> Iterator[Block]:
+    def chunks(self, size: int, first_line: int, quoted: bool = True) -> Iterator[TextChunk]:
         while text := self.read(size):
             ended = text.endswith(b"\n")
-            block = Block(text if ended else text + b"\n", first_line, unterminated=not ended)
-            if quoted and block.count(QUOTE) % 2:
-                block = self._close_quote(block)
-            yield block
-            first_line += block.line_count
+            chunk = TextChunk(text if ended else text + b"\n", first_line, unterminated=not ended)
+            if quoted and chunk.count(QUOTE) % 2:
+                chunk = self._close_quote(chunk)
+            yield chunk
+            first_line += chunk.line_count
 
-    def _close_quote(self, block: Block) -> Block:
-        parts, size = [block.text], 0
+    def _close_quote(self, chunk: TextChunk) -> TextChunk:
+        parts, size = [chunk.text], 0
         while size < self._longest_row and (line := self.read(0)):
             parts.append(line)
             size += len(line)
             if line.count(QUOTE) % 2:
-                return Block(b"".join([*parts, b"\n"[line.endswith(b"\n") :]]), block.first_line)
-        starts, lines = block.rows
+                return TextChunk(
+                    b"".join([*parts, b"\n"[line.endswith(b"\n") :]]), chunk.first_line
+                )
+        starts, lines = chunk.rows
         if b"".join(parts).count(QUOTE, starts[-1]) == 1 and size < self._longest_row:
-            raise cut_off(lines[-1], "opens a quote and never closes it")
+            raise cut_off_error(lines[-1], "opens a quote and never closes it")
         raise SubmissionError(f"A quote on line {lines[-1]} is never closed. Close or remove it.")

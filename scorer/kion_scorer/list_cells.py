@@ -1,4 +1,4 @@
-"""Split table cells that each hold a list as text."""
+"""Parse table cells that hold a list as text, such as `[1, 2, 3]`."""
 
 from itertools import pairwise
 
@@ -6,31 +6,35 @@ import numpy as np
 import polars as pl
 
 from kion_scorer.matrix import run_starts
-from kion_scorer.rows import join_ids
-from kion_scorer.tokens import BLOCK_BYTES, are_plain, split_ids
+from kion_scorer.rows import concat_ids
+from kion_scorer.tokens import CHUNK_BYTES, have_no_punctuation, split_ids
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_MOST_SPACED_IDS = 200
+_MAX_IDS_WITH_SPACES = 200
 
 
-class ListCells:
+class ListParser:
     def __init__(self, item_ids: pl.Series) -> None:
-        self.plain = are_plain(item_ids)
+        self.ids_are_words = have_no_punctuation(item_ids)
         self._ids = item_ids
 
     def are_lists(self, cells: pl.Series) -> bool:
         """Whether cells beside a column of scores are lists, and not one item each."""
-        is_text = self.plain and cells.dtype == pl.String
+        is_text = self.ids_are_words and cells.dtype == pl.String
         return is_text and cells.head(100).str.starts_with("[").any()
 
     def split(self, cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
-        """All the cells' ids end to end, and how many each cell has."""
-        if not self.plain or cells.is_empty():
-            lists = cells.to_frame("cell").select(self._phrases(pl.col("cell"))).to_series()
+        """All the cells' ids in one flat series, and how many each cell has."""
+        if not self.ids_are_words or cells.is_empty():
+            lists = (
+                cells.to_frame("cell")
+                .select(self._split_punctuated_ids(pl.col("cell")))
+                .to_series()
+            )
             return lists.explode(empty_as_null=False), lists.list.len().to_numpy().astype(np.int64)
         starts = np.append(0, np.cumsum(cells.str.len_bytes().to_numpy() + 1, dtype=np.int64))
-        firsts = run_starts(starts[:-1] // BLOCK_BYTES)
-        blocks = [
+        firsts = run_starts(starts[:-1] // CHUNK_BYTES)
+        chunks = [
             split_ids(
                 f"{cells[first:end].str.join(' ').item()}\n".encode(),
                 starts[first : end + 1] - starts[first],
@@ -38,17 +42,17 @@ class ListCells:
             )
             for first, end in pairwise([*firsts, len(cells)])
         ]
-        ids = join_ids([pl.Series(part) for part, _ in blocks])
-        return ids, np.concatenate([sizes for _, sizes in blocks])
+        ids = concat_ids([pl.Series(part) for part, _ in chunks])
+        return ids, np.concatenate([sizes for _, sizes in chunks])
 
-    def _phrases(self, cell: pl.Expr) -> pl.Expr:
-        """Where ids hold punctuation, quotes and commas separate them; or spaces, failing those."""
+    def _split_punctuated_ids(self, cell: pl.Expr) -> pl.Expr:
+        """Split at commas outside quotes or, if a cell has no comma, at spaces between ids."""
         ids = self._ids.cast(pl.String)
         inside = cell.str.replace(r"(?s)^\[(.*)\]$", "$1")
         bare = inside.str.replace_all(rf"\bnp\.\w+\(({_QUOTED}|[^()]*)\)", "$1")
         by_commas = by_spaces = bare.str.extract_all(rf"{_QUOTED}|[^\s,][^,]*")
         spaced = ids.filter(ids.str.contains(r"\s"))
-        if len(spaced) <= _MOST_SPACED_IDS:
+        if len(spaced) <= _MAX_IDS_WITH_SPACES:
             longest_first = sorted(spaced.str.escape_regex(), key=len, reverse=True)
             known = [rf"{each}(?:\s|$)" for each in longest_first]
             by_spaces = bare.str.extract_all("|".join([_QUOTED, *known, r"\S+"]))

@@ -65,7 +65,7 @@ def _spotify(frame: pl.DataFrame) -> bytes:
     return b'# a "comment\nteam_info, a team, team@example.org\n\n# the lists\n' + rows
 
 
-SPELLINGS: dict[str, Callable[[pl.DataFrame], bytes]] = {
+FORMATS: dict[str, Callable[[pl.DataFrame], bytes]] = {
     "kion": _lists,
     "id-predicted": lambda frame: _lists(frame).replace(b"user_id,item_id", b"Id,Predicted", 1),
     "numpy": _numpy,
