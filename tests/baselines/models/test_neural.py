@@ -118,7 +118,7 @@ def test_one_event_is_enough_and_a_cold_user_gets_what_is_popular(name, history)
     model = trained(name, history)
     assert share_of_own_genre(model, history, np.flatnonzero(history.lengths == 1)) > 0.6
     cold = np.flatnonzero(history.lengths == 0)
-    assert (top_items(model, history, cold, 10) == np.arange(10)).all()
+    assert (top_items(model, history, cold, 10) == np.argsort(-history.trend)[:10]).all()
 
 
 def test_caser_serves_cold_users_by_their_profile(history):
@@ -128,13 +128,13 @@ def test_caser_serves_cold_users_by_their_profile(history):
 
 def test_lightgcn_serves_users_whose_events_it_did_not_train_on(history):
     model = trained("lightgcn", history, events=1500)
-    left_out = np.flatnonzero((model.rows == 0) & (history.lengths > 1))
+    left_out = np.flatnonzero((model.model.rows == 0) & (history.lengths > 1))
     assert share_of_own_genre(model, history, left_out) > 0.5
 
 
 def test_lightgcn_can_start_from_mf(history):
     tables = [
-        trained(name, history, epochs=2, **start).network.item_table.flatten()
+        trained(name, history, epochs=2, **start).model.network.item_table.flatten()
         for name, start in (("mf", {}), ("lightgcn", {"start": "mf"}), ("lightgcn", {}))
     ]
     _, from_mf, from_random = np.corrcoef(tables)[0]
@@ -170,22 +170,22 @@ def test_copes_with_one_event_for_each_user(name, history):
 
 
 def test_budgets_stop_training(history):
-    assert 500 <= trained("sasrec", history, targets=500).effort.targets < 800
-    assert 0 < trained("sasrec", history, seconds=1e-9).effort.targets < 300
+    assert 500 <= trained("sasrec", history, targets=500).model.effort.targets < 800
+    assert 0 < trained("sasrec", history, seconds=1e-9).model.effort.targets < 300
 
 
 def test_early_stopping_keeps_the_best_weights(history):
-    model = trained("mf", history, epochs=100, learning_rate=0.1)
+    model = trained("mf", history, epochs=100, learning_rate=0.1).model
     best = int(np.argmin(model.effort.validation)) + 1
     assert len(model.effort.validation) == best + model.config.patience
     np.testing.assert_array_equal(
-        model.items, trained("mf", history, epochs=best, learning_rate=0.1).items
+        model.items, trained("mf", history, epochs=best, learning_rate=0.1).model.items
     )
 
 
 def test_a_small_log_is_learnt_again_with_its_held_out_events(history):
     for validation, in_full in ((0.9, True), (0.02, False)):
-        edges = trained("lightgcn", history, epochs=1, validation=validation).degrees.sum()
+        edges = trained("lightgcn", history, epochs=1, validation=validation).model.degrees.sum()
         assert np.isclose(edges, history.weights.sum()) == in_full
 
 
@@ -195,7 +195,7 @@ def test_fits_side_by_side_repeat_and_leave_pytorch_as_it_was(history):
         fits = pool.map(
             lambda s: trained("sasrec", history, epochs=1, dropout=0.2, seed=s), [1, 1, 2]
         )
-        first, again, other = (model.items for model in fits)
+        first, again, other = (model.model.items for model in fits)
     assert (first == again).all() and (first != other).any()
     assert torch.equal(state, torch.get_rng_state())
 

@@ -52,7 +52,7 @@ def test_propagation_and_its_gradient_match_powers_of_the_matrix(random):
 
 
 def test_sasrec_reads_as_recbole_does(history):
-    model = create("sasrec", targets=1, device="cpu")
+    model = create("sasrec", targets=1, device="cpu").model
     model.fit(history)
     tokens, lengths = np.array([[3, 0, 0], [5, 9, 2]]), np.array([1, 3])
     theirs = model.network(torch.as_tensor(tokens), torch.as_tensor(lengths))
@@ -60,7 +60,7 @@ def test_sasrec_reads_as_recbole_does(history):
 
 
 def test_runs_make_each_event_but_a_users_first_a_target_once(history):
-    model = create("sasrec", length=4)
+    model = create("sasrec", length=4).model
     targets = np.concatenate([runs[:, 1:].ravel() for runs in model.runs(model.lesson(history, 0))])
     expected = np.setdiff1d(np.arange(len(history.items)), history.starts)
     np.testing.assert_array_equal(np.sort(targets[targets != PADDING]), expected)
