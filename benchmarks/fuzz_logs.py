@@ -25,6 +25,7 @@ from kion_kit.hidden import read_labels
 from kion_kit.relabelling import relabel
 from kion_kit.release_folder import read_release, read_roster
 from kion_kit.split import SplitOptions, split
+from tests.kit.formats import ods, tarred, xlsx
 
 ODD_VALUES = (
     *("", " ", "NA", "nan", "inf", "-1", "0", "007", "+5", "1.0", "1e400", "1,5", "1.2E+11"),
@@ -54,6 +55,7 @@ OPTIONS = (
     *({"hide_item_ids": True}, {"keep_ids": True}, {"full_catalogue": True}, {"end": "2021-02-01"}),
     *({"publish": ("rating",)}, {"weight_col": "3"}, {"user_col": "2", "item_col": "1"}),
     *({"encoding": "cp1251"}, {"encoding": "utf-16"}, {"header": False}, {"separator": ";"}),
+    *({"holdout": True, "item_lists": "unordered"}, {"encoding": "items.csv=cp1251"}),
     *({"time_format": "day-first"}, {"time_format": "ms"}, {"time_format": "%Y-%m-%d %Q%"}),
 )
 PARQUET_TYPES = (
@@ -134,8 +136,32 @@ def as_slice(rows: Rows, rng: random.Random) -> bytes:
     return json.dumps({"playlists": playlists}).encode()
 
 
+def as_json_lines(rows: Rows, rng: random.Random) -> bytes:
+    def value(text: str) -> object:
+        if rng.random() < 0.004:
+            return rng.choice((None, [], [1, "a"], {"a": {}}, 1.5, True))
+        return int(text) if text.isascii() and text.isdigit() else text
+
+    records = [dict(zip(rows[0], map(value, row), strict=True)) for row in rows[1:]]
+    lines = map(json.dumps, records if rng.random() < 0.8 else [records])
+    return "\n".join(lines).encode()
+
+
+def as_workbook(rows: Rows, rng: random.Random) -> bytes:
+    return rng.choice((xlsx, ods))({"Data": rows})
+
+
+def as_item_lists(rows: Rows, rng: random.Random) -> bytes:
+    lists: dict[str, list[str]] = {}
+    for user, item, *_ in rows[1:]:
+        lists.setdefault(user, [user]).append(item)
+    return "\n".join(map(rng.choice(" \t,").join, lists.values())).encode()
+
+
 def write_case(folder: Path, rng: random.Random) -> SplitOptions:
-    write = rng.choice((as_text, as_text, as_text, as_text, as_parquet, as_slice))
+    write = rng.choice(
+        (*[as_text] * 5, as_parquet, as_slice, as_json_lines, as_workbook, as_item_lists)
+    )
     files = {}
     for part in range(rng.choice((1, 1, 1, 2))):
         files[f"part{part}.csv"] = write(spoil_cells(log_rows(rng), rng), rng)
@@ -144,9 +170,11 @@ def write_case(folder: Path, rng: random.Random) -> SplitOptions:
             rows = [header, *([str(row), rng.choice(ODD_VALUES[:11])] for row in range(12))]
             files[f"{table}.csv"] = rng.choice((as_text, as_parquet))(spoil_cells(rows, rng), rng)
     files = {name: spoil_bytes(content, rng, 0.12) for name, content in files.items()}
-    packing = rng.choice(("", "", "", "", "gzip", "zip"))
+    packing = rng.choice(("", "", "", "", "gzip", "zip", "tar"))
     if packing == "gzip":
         files = {f"{name}.gz": gzip.compress(content, mtime=0) for name, content in files.items()}
+    elif packing == "tar":
+        files = {"log.tar": tarred(files, rng.choice(("", "bz2", "xz")))}
     elif packing == "zip":
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
@@ -155,7 +183,8 @@ def write_case(folder: Path, rng: random.Random) -> SplitOptions:
         files = {"log.zip": buffer.getvalue()}
     for name, content in files.items():
         (folder / name).write_bytes(spoil_bytes(content, rng, 0.2 if packing else 0))
-    return SplitOptions(**({"holdout": True} if write is as_slice else rng.choice(OPTIONS)))
+    is_untimed = write in (as_slice, as_item_lists)
+    return SplitOptions(**({"holdout": True} if is_untimed else rng.choice(OPTIONS)))
 
 
 def run_case(seed: int, case: int) -> str:

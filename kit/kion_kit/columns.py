@@ -5,22 +5,33 @@ import re
 from kion_kit.errors import KionError
 from kion_kit.table_start import name_key
 
+MAX_COLUMNS = 2000
+POSITION = "position"
+INDEX = "index"
+"""In a table with no header, the row numbers that pandas wrote before the first column."""
 _PEOPLE = "user|customer|visitor|client|member|reader|listener|playlist"
 _THINGS = "item|movie|film|product|stock|article|track|song|artist|anime|book|video|game|content"
 
 # For each role, patterns from the surest down. They match a whole name, as `words` spells it.
 _PATTERNS = {
-    "user": ("user_?id", f"user|uid|(.*_)?({_PEOPLE})_?ids?", f"{_PEOPLE}|pid|user_?name"),
+    "user": (
+        "user_?id",
+        f"user|uid|(.*_)?({_PEOPLE})_?ids?",
+        f"{_PEOPLE}|pid|user_?name",
+        "reviewer_?id",
+    ),
     "item": (
         "item_?id",
         f"item|iid|(.*_)?({_THINGS})_?(ids?|code|uri)",
         f"{_THINGS}|sku|asin|isbn",
+        "(business|venue|place|location|recipe)_?id|parent_asin",
     ),
     "time": (
         "last_watch_dt|date_?time|time_?stamp",
+        "ts|unix.*time",
         ".*(date|time|timestamp)|(.*_)?(dt|ts)|.*_at|t_dat|day",
     ),
-    "rating": ("rating", ".*_rating|score|stars|feedback"),
+    "rating": ("rating", ".*_rating|score|stars|feedback", "overall"),
     "position": ("position|pos",),
     "duration": ("total_dur",),
     "watched": ("watched_pct",),
@@ -38,6 +49,11 @@ HEADER_NAMES = (
     *("timestamp", "datetime", "date", "time", "last_watch_dt", "rating", "position"),
     *("title", "name", "genre", "genres", "age", "sex", "gender"),
 )
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise KionError(f"It has more than the limit of {MAX_COLUMNS:,} columns.")
 
 
 def plain_name(name: str) -> str:

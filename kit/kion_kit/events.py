@@ -1,19 +1,21 @@
 """From a table as it was read to events: roles, clean ids, times and numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from kion_kit import conditions
-from kion_kit.columns import candidates, listed, named
+from kion_kit.columns import listed
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER
 from kion_kit.manifest import Columns
 from kion_kit.options import SourceOptions
+from kion_kit.plausibility import check_id_columns
+from kion_kit.roles import RoleColumn, find_roles, role_columns, with_usual_names
 from kion_kit.tables import Table
 from kion_kit.threads import in_parallel
-from kion_kit.times import parse_times
-from kion_kit.values import clean_ids, numbers, refuse_thousands_points, tidy, typed
+from kion_kit.times import NotATime, parse_times
+from kion_kit.values import clean_ids, numbers, refuse_thousands_points, tidy, typed_as_written
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,20 @@ class Events:
     """The source's column for each role, `user` and `item` included."""
     dropped: dict[str, int]
     """How many rows were left out, by reason."""
+    role_columns: list[RoleColumn]
 
 
 def read_events(table: Table, options: SourceOptions) -> Events:
     if table.rows.is_empty():
         raise KionError("The log has no rows.")
-    rows = table.rows if table.has_header else _with_usual_names(table.rows, options)
-    roles = _roles(rows.columns, options, table.rows.columns)
+    rows = table.rows if table.has_header else with_usual_names(table.rows, options)
+    roles = find_roles(rows, options, table.rows.columns)
+    shown = role_columns(rows, roles, table.has_header)
+    if table.has_columns:
+        check_id_columns(table, shown, options)
+    else:
+        shown = [replace(column, position=None, name=None) for column in shown]
+    as_read = rows
     rows, dropped = _complete_rows(rows, roles)
     if rows.is_empty():
         raise KionError(f"No row of the log has a value in each of {listed(_keys(roles))}.")
@@ -42,12 +51,17 @@ def read_events(table: Table, options: SourceOptions) -> Events:
 
     def converted(column: pl.Series) -> pl.Series:
         if column.name == columns.time:
-            return parse_times(column, options.time_format)
+            return _times(column, as_read[column.name], options.time_format)
         if column.name in kinds:
             return numbers(column, kinds[column.name])
-        return column if column.name in roles.values() else typed(column)
+        return column if column.name in roles.values() else typed_as_written(column)
 
     rows = pl.DataFrame(in_parallel(converted, rows))
+    if columns.time and (undated := rows[columns.time].null_count()):
+        if undated == rows.height:
+            raise KionError(f"Column {columns.time!r} holds no time. Name another with --time-col.")
+        rows = rows.drop_nulls(columns.time)
+        dropped["with no time"] = dropped.get("with no time", 0) + undated
     rows = _with_standard_ids(rows, roles, options)
     if options.where is not None:
         kept = rows.filter(conditions.matches(rows, options.where))
@@ -60,60 +74,17 @@ def read_events(table: Table, options: SourceOptions) -> Events:
                 f"Column {columns.rating!r} holds no rating. Name another with --rating-col."
             )
         rows, dropped["with no rating"] = rows.drop_nulls(columns.rating), unrated
-    return Events(rows, columns, roles, {why: count for why, count in dropped.items() if count})
+    dropped = {why: count for why, count in dropped.items() if count}
+    return Events(rows, columns, roles, dropped, shown)
 
 
-def _with_usual_names(rows: pl.DataFrame, options: SourceOptions) -> pl.DataFrame:
-    """Name a headerless log's columns by the options, and else in MovieLens' order."""
-    names = {}
-    usual = {"user": USER, "item": ITEM, "time": "timestamp"}
-    for role in ("user", "item", "time", "rating", "position", "weight"):
-        given = getattr(options, f"{role}_col")
-        if given and given != usual.get(role, role):
-            names[named(given, rows.columns, f"--{role}-col")] = usual.get(role, role)
-    timelike = r"^\s*(\d{8,}|\d+[./-]\w+[./-]\d+)"
-    free = [name for name in rows.columns if name not in names]
-    for name in (USER, ITEM):
-        if name not in names.values() and free:
-            names[free.pop(0)] = name
-    times = [
-        name for name in free if rows[name].head(100).cast(pl.String).str.contains(timelike).any()
-    ]
-    if "timestamp" not in names.values() and len(times) == 1:
-        names[times[0]] = "timestamp"
-    if "rating" not in names.values() and "column_3" in set(free) - set(names):
-        names["column_3"] = "rating"
-    return rows.rename(names)
-
-
-def _roles(names: list[str], options: SourceOptions, as_read: list[str]) -> dict[str, str]:
-    """A column gets a role, and so is published, only where the contest needs it."""
-    given = {
-        role: dict(zip(as_read, names, strict=True)).get(wanted)
-        or named(wanted, names, f"--{role}-col")
-        for role in ("user", "item", "time", "weight", "rating", "position")
-        if (wanted := getattr(options, f"{role}_col"))
-    }
-    if len(set(given.values())) < len(given):
-        raise KionError("Two options name the same column. Each role needs its own.")
-    required = {"user": True, "item": True, "time": not options.holdout}
-    required |= {"duration": False, "watched": False}
-    if options.holdout:
-        required |= {"position": False, "rating": False}
-    if options.relevant_from is not None:
-        required["rating"] = True
-    roles = dict(given)
-    for role in (role for role in required if role not in given):
-        found = candidates(role, [name for name in names if name not in roles.values()])
-        if len(found) == 1:
-            roles[role] = found[0]
-        elif required[role]:
-            untimed = ", or use --holdout if the log has no times" if role == "time" else ""
-            raise KionError(
-                f"Which column is the {role}? Name one of {listed(found or names)} "
-                f"with --{role}-col{untimed}."
-            )
-    return roles
+def _times(values: pl.Series, as_read: pl.Series, time_format: str | None) -> pl.Series:
+    """`as_read` still has the incomplete rows, so it tells in which row a wrong value is."""
+    try:
+        return parse_times(values, time_format)
+    except NotATime as error:
+        row = (as_read.cast(pl.String).str.strip_chars() == error.value).arg_max()
+        raise KionError(f"{error} That value is in row {(row or 0) + 1:,} of the data.") from error
 
 
 def _keys(roles: dict[str, str]) -> list[str]:

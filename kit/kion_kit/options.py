@@ -30,7 +30,15 @@ class ReadingOptions(Settings):
     header: bool | None = None
     separator: str | None = Field(default=None, min_length=1, max_length=8)
     encoding: str | None = None
+    """For every file, or for single ones as in `items.csv=cp1251,users.csv=utf-16`."""
     time_format: str | None = None
+    item_lists: Literal["ordered", "unordered"] | None = None
+    """A line is a user followed by their items, whose order does or does not mean anything."""
+
+    @field_validator("encoding", mode="before")
+    @classmethod
+    def _joined(cls, encoding: object) -> object:
+        return ",".join(encoding) if isinstance(encoding, list) else encoding
 
     @field_validator("separator")
     @classmethod

@@ -1,13 +1,17 @@
 """Spotify's Million Playlist slices: each playlist is a user, and each track an item."""
 
+import re
+
 import polars as pl
 
+from kion_kit.archives import SourceFile
+from kion_kit.columns import POSITION
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER
 from kion_kit.progress import progress
-from kion_kit.source_files import SourceFile
+from kion_kit.table_start import HEAD_BYTES
+from kion_kit.typed_formats import json_problem
 
-POSITION = "position"
 _TRACK = {
     "pos": pl.Int64,
     "track_uri": pl.String,
@@ -26,9 +30,10 @@ _ITEM_NAMES = {"track_name": "title", "artist_name": "artist", "album_name": "al
 _SLICES_AT_ONCE = 20
 
 
-def is_json(file: SourceFile) -> bool:
+def is_slice(file: SourceFile) -> bool:
     with file.path.open("rb") as stream:
-        return stream.read(100).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{"
+        head = stream.read(HEAD_BYTES)
+    return file.kind == "json" and bool(re.search(rb'"playlists"\s*:\s*\[', head))
 
 
 def read_slices(files: list[SourceFile]) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
@@ -57,13 +62,12 @@ def _distinct_tracks(tables: list[pl.DataFrame]) -> pl.DataFrame:
 
 def _read_slice(file: SourceFile) -> pl.DataFrame:
     schema = {"playlists": pl.List(pl.Struct(_PLAYLIST))}
-    refusal = (
-        f"{file} is JSON, but not a Million Playlist slice. Save other logs as CSV or Parquet."
-    )
+    refusal = f"{file} is not a Million Playlist slice."
     try:
         playlists = pl.read_json(file.path, schema=schema)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise KionError(refusal) from error
+        problem = json_problem(file.path.read_text(encoding="utf-8-sig", errors="replace"))
+        raise KionError(f"{file}: {problem}" if problem else refusal) from error
     if playlists["playlists"].null_count():
         raise KionError(refusal)
     return playlists.explode("playlists").unnest("playlists")

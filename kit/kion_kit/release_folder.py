@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -22,6 +23,8 @@ SAMPLE = "sample_submission.csv"
 KION_COLUMNS = Columns(time="last_watch_dt", duration="total_dur", watched="watched_pct")
 # The original contest scored one week, so its download has one horizon.
 KION_MANIFEST = Manifest(name="Kion", boards="users", columns=KION_COLUMNS)
+# Kion's zip and its English edition each hold a folder, and Windows unzips that into another.
+_KION_FOLDERS = ("", "data_original", "data_original/data_original", "data_en", "data_en/data_en")
 
 
 def find_release(path: str | Path) -> Path | None:
@@ -116,14 +119,13 @@ def _folder(path: str | Path) -> Path:
 
 
 def _scan(folder: Path, table: str, types: dict[str, pl.DataType] | None = None) -> pl.LazyFrame:
-    # Kion's zip unpacks into `data_original/`, and its English edition has `users_en.csv`.
-    for name in (f"{table}.csv", f"data_original/{table}.csv", f"{table}_en.csv"):
-        if (folder / name).is_file():
-            rows = pl.scan_csv(
-                folder / name, infer_schema=False, schema_overrides=types, glob=False
-            )
+    for subfolder, name in product(_KION_FOLDERS, (f"{table}.csv", f"{table}_en.csv")):
+        if (path := folder / subfolder / name).is_file():
+            rows = pl.scan_csv(path, infer_schema=False, schema_overrides=types, glob=False)
             return rows.drop("", "Unnamed: 0", strict=False)
-    raise KionError(f"The release in {folder} has no {table}.csv.")
+    packed = next(folder.glob("data_*.zip"), None)
+    remedy = f" Unzip {packed.name} there first." if packed else ""
+    raise KionError(f"The release in {folder} has no {table}.csv.{remedy}")
 
 
 def _users_and_targets(folder: Path, users: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:

@@ -1,34 +1,43 @@
 """The user and item tables, matched to the ids of the log."""
 
+from dataclasses import dataclass
+
 import polars as pl
 
-from kion_kit.columns import candidates, item_renames, listed
+from kion_kit.columns import INDEX, candidates, item_renames, listed
 from kion_kit.errors import KionError
+from kion_kit.headerless_tables import naming_notice, with_item_names, with_user_names
 from kion_kit.ids import ITEM, UNKNOWN, USER, IdIndex, distinct_ids, typed_ids
 from kion_kit.tables import Table
-from kion_kit.values import clean_ids, typed_table
-
-_MOVIELENS = {"column_2": "title", "column_3": "genres"}
+from kion_kit.values import clean_ids, typed_as_written
 
 
-def match_table(
-    table: Table, key: str, log_column: str, ids: pl.Series
-) -> tuple[pl.DataFrame, int]:
-    """A row for each id of the table, spelled as in `ids`, and how many repeats were left out.
+@dataclass(frozen=True)
+class SideTable:
+    rows: pl.DataFrame
+    """A row for each id of the table, spelled as in the log."""
+    notices: list[str]
+
+
+def match_table(table: Table, key: str, log_column: str, ids: pl.Series) -> SideTable:
+    """Match a user or item table to the log's `ids`.
 
     Users who are not among `ids` are dropped. Items stay, for `--full-catalogue`.
     """
     rows, role = table.rows, key.removesuffix("_id")
+    rows = rows if table.has_header else rows.drop(INDEX, strict=False)
     if rows.is_empty() or not rows.width:
-        return ids.clear().to_frame(key), 0
+        return SideTable(ids.clear().to_frame(key), [])
     preferred = [log_column, key, "id", *candidates(role, rows.columns), rows.columns[0]]
     source = next(name for name in preferred if name in rows.columns)
     rows = rows.select(clean_ids(rows[source]).alias(key), pl.exclude(source, key)).drop_nulls(key)
-    if key == ITEM and table.has_header:
+    notices = list(table.notices)
+    if not table.has_header and rows.width > 1:
+        rows = with_item_names(rows) if key == ITEM else with_user_names(rows)
+        notices.append(naming_notice(rows, role))
+    elif key == ITEM:
         rows = rows.rename(item_renames(rows.columns[1:]))
-    elif key == ITEM and rows.width <= 3:
-        rows = rows.rename(_MOVIELENS, strict=False)
-    elif key == USER and rows.width == 2:
+    elif rows.width == 2:
         rows = rows.rename({"playlist_name": "title", "playlist_title": "title"}, strict=False)
     rows, known = _spelled_as(rows, key, ids)
     if not known.any():
@@ -36,12 +45,15 @@ def match_table(
             f"No id in the {role} table's column {source!r} is in the log. Its columns are "
             f"{listed(table.rows.columns)}; call the one with the ids {key}."
         )
-    rows, repeats = rows.filter(known) if key == USER else rows, 0
+    rows = rows.filter(known) if key == USER else rows
     if len(distinct_ids(rows[key])) < rows.height:
         differing = rows.unique(maintain_order=True)
         rows = differing.unique(key, keep="first", maintain_order=True)
-        repeats = differing.height - rows.height
-    return typed_table(rows, key), repeats
+        if repeats := differing.height - rows.height:
+            notices.append(
+                f"Left out {repeats:,} rows of the {role} table that repeat an earlier id."
+            )
+    return SideTable(rows.with_columns(map(typed_as_written, rows.drop(key))), notices)
 
 
 def _spelled_as(rows: pl.DataFrame, key: str, ids: pl.Series) -> tuple[pl.DataFrame, pl.Series]:

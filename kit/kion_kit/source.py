@@ -8,21 +8,24 @@ from pathlib import Path
 import polars as pl
 
 from kion_kit import conditions, playlists
+from kion_kit.archives import SourceFile
 from kion_kit.columns import listed
 from kion_kit.errors import KionError
 from kion_kit.events import Events, read_events
 from kion_kit.ids import ITEM, USER, distinct_ids
+from kion_kit.item_lists import holds_item_lists, read_item_lists
 from kion_kit.manifest import Manifest
 from kion_kit.options import ReadingOptions, SourceOptions
 from kion_kit.progress import progress
 from kion_kit.release import Release
 from kion_kit.release_folder import MANIFEST, find_release, read_release
+from kion_kit.roles import RoleColumn
 from kion_kit.side_tables import match_table, with_every_id
-from kion_kit.source_files import SourceFile, SourceFiles, gather, sole_table
+from kion_kit.source_files import SourceFiles, gather, sole_table
 from kion_kit.tables import Table, read_table
 from kion_kit.threads import in_parallel
 
-__all__ = ["Log", "SourceOptions", "load_source", "read_log"]
+__all__ = ["Log", "SourceOptions", "load_log", "load_source", "read_log"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Log:
     catalogue: pl.Series | None = None
     """The items that the item table lists, where there is one."""
     notices: list[str] = field(default_factory=list)
+    role_columns: list[RoleColumn] = field(default_factory=list)
+    """Each role's column, with its position and sample values. A release has none to show."""
 
 
 def load_source(
@@ -46,9 +51,14 @@ def load_source(
     A release or competition folder gives that release, under any rules that the options change.
     """
     options = options or SourceOptions()
+    return load_log(source, options).release, options.end
+
+
+def load_log(source: str | Path, options: SourceOptions) -> Log:
+    """As `load_source`, with the account of how the files were read."""
     if find_release(source) and not options.rereads:
-        return _amended_release(source, options), options.end
-    return read_log(source, options).release, options.end
+        return Log(_amended_release(source, options))
+    return read_log(source, options)
 
 
 def read_log(source: str | Path, options: SourceOptions) -> Log:
@@ -62,15 +72,25 @@ def read_log(source: str | Path, options: SourceOptions) -> Log:
         with tempfile.TemporaryDirectory(prefix="kion-") as scratch:
             files = gather(folder or source, Path(scratch), options.table)
             tables = _read_tables(files, options, Path(scratch))
+        notices = [*tables["log"].notices, *_file_notices(files, options)]
         events = read_events(tables.pop("log"), options)
         if options.label_where is not None:
             conditions.matches(events.rows.head(100), options.label_where)
         manifest = options.applied_to(Manifest(simulated=files.simulated), events.columns)
         log = _with_side_tables(events, tables, manifest)
-    if files.skipped:
-        names = listed([Path(file.name).name for file in files.skipped])
-        log.notices.append(f"Not read: {names}. --table, --users and --items choose the files.")
-    return log
+    return replace(log, notices=[*notices, *log.notices])
+
+
+def _file_notices(files: SourceFiles, options: SourceOptions) -> list[str]:
+    notices = []
+    if files.copies:
+        notices.append(f"Read once, although the source also has a copy: {listed(files.copies)}.")
+    given = {path.name for path in (options.users, options.items) if path}
+    if skipped := [name for name in files.skipped if name not in given]:
+        notices.append(
+            f"Not read: {listed(skipped)}. --table, --users and --items choose the files."
+        )
+    return notices
 
 
 def _amended_release(source: str | Path, options: SourceOptions) -> Release:
@@ -91,30 +111,34 @@ def _amended_release(source: str | Path, options: SourceOptions) -> Release:
 
 
 def _with_side_tables(events: Events, sides: dict[str, Table], manifest: Manifest) -> Log:
-    def side(role: str) -> tuple[pl.DataFrame, pl.Series | None, int]:
+    def side(role: str) -> tuple[pl.DataFrame, pl.Series | None, list[str]]:
         key = f"{role}_id"
         ids = distinct_ids(events.rows[key])
         if role not in sides:
-            return ids.to_frame(), None, 0
-        known, repeats = match_table(sides[role], key, events.roles[role], ids)
-        return with_every_id(known, ids.cast(known[key].dtype)), known[key], repeats
+            return ids.to_frame(), None, []
+        known = match_table(sides[role], key, events.roles[role], ids)
+        listed_ids = known.rows[key]
+        return with_every_id(known.rows, ids.cast(listed_ids.dtype)), listed_ids, known.notices
 
-    (users, _, user_repeats), (items, catalogue, item_repeats) = in_parallel(side, ("user", "item"))
-    notices = [
-        f"Left out {repeats:,} rows of the {role} table that repeat an earlier id."
-        for role, repeats in (("user", user_repeats), ("item", item_repeats))
-        if repeats
-    ]
+    (users, _, user_notices), (items, catalogue, item_notices) = in_parallel(side, ("user", "item"))
+    notices = user_notices + item_notices
     rows = events.rows.with_columns(events.rows[ITEM].cast(items[ITEM].dtype))
     release = Release(manifest, rows, users, items, targets=rows[USER].clear())
-    return Log(release, events.roles, events.dropped, catalogue, notices)
+    return Log(release, events.roles, events.dropped, catalogue, notices, events.role_columns)
 
 
 def _read_tables(files: SourceFiles, options: SourceOptions, scratch: Path) -> dict[str, Table]:
     """The tables `log`, and `user` and `item` where there are any."""
-    if playlists.is_json(files.log[0]):
+    if playlists.is_slice(files.log[0]):
         frames = zip(("log", "user", "item"), playlists.read_slices(files.log), strict=True)
-        tables = {name: Table(frame, has_header=True) for name, frame in frames}
+        tables = {name: Table(frame, has_header=True, has_columns=False) for name, frame in frames}
+    elif holds_item_lists(files.log[0], options):
+        if not options.holdout:
+            raise KionError(
+                f"Each line of {files.log[0]} is a user followed by their items, with no times. "
+                "Cut it with --holdout."
+            )
+        tables = {"log": read_item_lists(files.log, options)}
     else:
         tables = {"log": _read_parts(files.log, options)}
     sides = (("user", options.users, files.users), ("item", options.items, files.items))
@@ -143,4 +167,4 @@ def _read_parts(files: list[SourceFile], options: SourceOptions) -> Table:
     # A column whose type differs between parts becomes text, which loses no digit.
     mixed = [name for name in first.rows.columns if len({part[name].dtype for part in parts}) > 1]
     rows = pl.concat([part.cast(dict.fromkeys(mixed, pl.String)) for part in parts])
-    return Table(rows, first.has_header)
+    return replace(first, rows=rows)

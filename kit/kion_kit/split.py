@@ -14,6 +14,7 @@ from kion_kit.errors import KionError
 from kion_kit.files import refuse_existing, staged
 from kion_kit.hidden import BOARD
 from kion_kit.ids import ITEM, USER
+from kion_kit.manifest import Manifest
 from kion_kit.options import SplitOptions
 from kion_kit.progress import progress
 from kion_kit.pseudonyms import SOURCE, id_map, seed_of
@@ -31,7 +32,7 @@ from kion_kit.publishing import (
     without_rule_on_ids,
 )
 from kion_kit.release import Release
-from kion_kit.release_folder import RELEASE, write_release
+from kion_kit.release_folder import KION_COLUMNS, RELEASE, write_release
 from kion_kit.source import Log, read_log
 from kion_kit.summary import Summary, describe_parts
 from kion_kit.threads import in_parallel
@@ -40,15 +41,9 @@ from kion_kit.window_check import check_windows
 __all__ = ["SplitOptions", "Summary", "split"]
 
 _SIMULATED = "This data is simulated: scores on it say nothing about real users."
-_PUBLIC = (
-    "If this log is public, answers can still be looked up in it, whatever the ids. "
-    "Scores are not comparable with Kion's published 0.1221, whose week is secret."
-)
+_PUBLIC = "If this log is public, answers can still be looked up in it, whatever the ids."
+_KION = "Scores are not comparable with Kion's published 0.1221, whose week is secret."
 _FEW_USERS = 1000
-_SMALL = (
-    "A board has only {} users, so close scores will differ by chance, and the public ones are "
-    "shown with few decimals. A longer --window, or a larger --target-share, gives more."
-)
 _REAL_USER_IDS = "--keep-ids publishes real user ids, whose order can tell a user's board."
 _REAL_ITEM_IDS = (
     "Real item ids are published. If they are numbered by first appearance, the gaps between them "
@@ -106,8 +101,10 @@ def _summary(log: Log, holdout: Holdout, options: SplitOptions, public: PublicCo
     whole, parts = log.release, describe_parts(holdout)
     late = whole.interactions.height - sum(part.events for part in parts)
     notices = [*log.notices, _SIMULATED if whole.manifest.simulated else _PUBLIC]
+    if whole.manifest.columns == KION_COLUMNS and not whole.manifest.simulated:
+        notices.append(_KION)
     if (fewest := min(part.users for part in parts[1:])) < _FEW_USERS:
-        notices.append(_SMALL.format(fewest))
+        notices.append(_small_board_notice(fewest, whole.manifest))
     if options.keep_ids:
         notices.append(_REAL_USER_IDS)
     if not options.hide_item_ids:
@@ -120,7 +117,17 @@ def _summary(log: Log, holdout: Holdout, options: SplitOptions, public: PublicCo
         public.withheld,
         notices,
         item_columns=list(public.items.values())[1:],
+        role_columns=log.role_columns,
     )
+
+
+def _small_board_notice(users: int, manifest: Manifest) -> str:
+    notice = f"A board has only {users} users, so close scores will differ by chance."
+    if manifest.holdout is None:
+        return f"{notice} A longer --window gives more."
+    if manifest.holdout.target_share < 1:
+        return f"{notice} A larger --target-share gives more."
+    return notice
 
 
 def _write_release(

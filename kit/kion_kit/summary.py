@@ -7,6 +7,7 @@ import polars as pl
 from kion_kit.cutting import Holdout
 from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
 from kion_kit.manifest import Manifest, Period
+from kion_kit.roles import RoleColumn
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Summary:
     notices: list[str]
     item_columns: list[str]
     """Columns of the item table that are in the release."""
+    role_columns: list[RoleColumn]
+    """Each role's column, with its position and sample values."""
 
 
 def describe_parts(holdout: Holdout) -> list[Part]:

@@ -1,11 +1,10 @@
 """One file, as a table with plain column names."""
 
-import codecs
 import csv
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -13,17 +12,17 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
-from kion_kit.columns import HEADER_NAMES, plain_name
+from kion_kit.archives import SourceFile
+from kion_kit.columns import HEADER_NAMES, INDEX, check_width, plain_name
 from kion_kit.errors import KionError, first_line
 from kion_kit.ids import typed_ids
 from kion_kit.options import ReadingOptions
-from kion_kit.source_files import SourceFile
 from kion_kit.table_start import HEAD_BYTES, SEPARATORS, Layout, find_layout
+from kion_kit.text_encoding import UTF_8, encoding_advice, encoding_of
+from kion_kit.typed_formats import flattened, read_json, read_parquet
 
-MAX_COLUMNS = 2000
 _UNIT_SEPARATOR = "\x1f"
 _BATCH_ROWS = 500_000
-_FURTHEST_SECOND = 8 * 10**12
 
 
 @dataclass(frozen=True)
@@ -32,86 +31,106 @@ class Table:
     """A text file's columns are Int64 where that loses nothing, and otherwise text."""
     has_header: bool
     """Without one, the columns are `column_1`, `column_2` and so on."""
+    notices: tuple[str, ...] = ()
+    """The guesses that were made about the file, for the user to check."""
+    has_columns: bool = True
+    """False where the file has lists, and the columns were made from those."""
 
 
 def read_table(file: SourceFile, options: ReadingOptions) -> Table:
-    try:
-        is_parquet = file.kind == "parquet"
-        table = _read_parquet(file.path) if is_parquet else _read_text(file.path, options)
-    except UnicodeError as error:
-        raise KionError(
-            f"{file} is not {options.encoding or 'UTF-8'} text. Name its encoding with "
-            "--encoding, such as cp1251, cp1252 or utf-16."
-        ) from error
-    except KionError as error:
-        raise KionError(f"{file}: {error}") from error
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
-        raise KionError(f"{file} cannot be read as a table: {first_line(error)}") from error
+    with naming_errors(file, options):
+        if file.kind == "xls":
+            raise KionError(
+                "This is an old .xls workbook, or one with a password. Save it as a plain .xlsx."
+            )
+        if file.kind == "parquet":
+            table = _with_plain_columns(read_parquet(file.path))
+        elif file.kind == "json":
+            table = _with_plain_columns(read_json(file.path, encoding_of(file, options)))
+        else:
+            table = _read_text(file, options)
     # pandas' index has no name, and neither has what follows a separator at the end of each line.
     nameless = cs.matches(r"^(unnamed: \d+(\.\d+)?|__index_level_\d+__)$")
     return replace(table, rows=table.rows.drop(nameless))
 
 
-def _read_parquet(path: Path) -> Table:
-    rows = pl.read_parquet(path, glob=False, hive_partitioning=False)
-    rows.columns = _distinct(rows.columns)
-    times = cs.date() | cs.datetime()
-    rows = rows.with_columns(
-        # Databases export `infinity` as the largest integer, which Polars cannot write as a date.
-        pl.when(times.dt.epoch("s").abs() < _FURTHEST_SECOND).then(times),
-        cs.list(~cs.nested()).cast(pl.List(pl.String)).list.join(", "),
-        cs.binary().bin.encode("hex"),
-        (cs.categorical() | cs.enum() | cs.time() | cs.by_dtype(pl.Null)).cast(pl.String),
-        cs.decimal().cast(pl.String),
-        cs.duration().dt.total_seconds(),
-    )
-    return Table(rows.drop(cs.nested()), has_header=True)
+@contextmanager
+def naming_errors(file: SourceFile, options: ReadingOptions) -> Iterator[None]:
+    """Turn a failure to read the file into a message that starts with its name."""
+    try:
+        yield
+    except UnicodeError as error:
+        raise KionError(encoding_advice(file, options)) from error
+    except KionError as error:
+        raise KionError(f"{file}: {error}") from error
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
+        raise KionError(f"{file} cannot be read as a table: {first_line(error)}") from error
 
 
-def _read_text(path: Path, options: ReadingOptions) -> Table:
-    encoding = _text_encoding(options.encoding)
-    with path.open(encoding=encoding, newline="") as stream:
+def read_head(file: SourceFile, options: ReadingOptions) -> str:
+    """The start of a text file."""
+    with file.path.open(encoding=encoding_of(file, options), newline="") as stream:
         head = stream.read(HEAD_BYTES)
     if "\0" in head:
         raise UnicodeError
-    layout = _layout(head, options)
+    return head
+
+
+def _with_plain_columns(rows: pl.DataFrame) -> Table:
+    rows.columns = _distinct(rows.columns)
+    return Table(flattened(rows), has_header=True)
+
+
+def _read_text(file: SourceFile, options: ReadingOptions) -> Table:
+    encoding, head = encoding_of(file, options), read_head(file, options)
+    layout = _layout(head, options, "," if file.sheet else options.separator)
     has_header = options.header
     if has_header is None:
         has_numbers = any(re.match(r"-?\d", cell) for cell in layout.first_row)
         has_header = layout.named or not (has_numbers or layout.separator == "::")
     rows = None
-    if encoding == "utf-8-sig" and _suits_polars(head, layout.separator):
+    if encoding == UTF_8 and _suits_polars(head, layout.separator):
         with suppress(pl.exceptions.PolarsError):
-            rows = _read_regular(path, layout, has_header)
+            rows = _read_regular(file.path, layout, has_header)
     if rows is None:
         with tempfile.TemporaryDirectory(prefix="kion-") as scratch:
             copy = Path(scratch) / "table.csv"
-            _write_regular(path, copy, layout, encoding)
+            _write_regular(file.path, copy, layout, encoding)
             regular = replace(layout, separator=_UNIT_SEPARATOR, skip_lines=0)
             rows = _read_regular(copy, regular, has_header)
     if has_header:
         rows.columns = _distinct(layout.first_row)
+    elif options.header is None and _numbers_the_columns(layout.first_row, rows):
+        return _without_column_numbers(file, layout.first_row, rows)
     return Table(rows, has_header)
 
 
-def _text_encoding(name: str | None) -> str:
-    name = name or "utf-8"
-    try:
-        "a".encode(name)
-    except (LookupError, ValueError) as error:
-        raise KionError(f"--encoding: {name!r} is not an encoding.") from error
-    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+def _numbers_the_columns(first_row: list[str], rows: pl.DataFrame) -> bool:
+    """Whether the first row is `0,1,2`, the header that pandas gives to columns with no names."""
+    cells = first_row[1:] if first_row[0] == "" else first_row
+    if len(cells) < 2 or rows.height < 2 or cells != list(map(str, range(len(cells)))):
+        return False
+    # A sorted list of pairs often starts with user 0 and item 1.
+    return len(first_row) > 2 or rows[1, 0] not in (0, 1)
 
 
-def _layout(head: str, options: ReadingOptions) -> Layout:
+def _without_column_numbers(file: SourceFile, first_row: list[str], rows: pl.DataFrame) -> Table:
+    rows = rows[1:]
+    rows.columns = [f"column_{int(cell) + 1}" if cell else INDEX for cell in first_row]
+    notice = (
+        f"The first row of {file.short_name!r} is {','.join(first_row)[:40]}, so it was taken "
+        "for a header that numbers the columns. If it is an event, give --no-header."
+    )
+    return Table(rows, has_header=False, notices=(notice,))
+
+
+def _layout(head: str, options: ReadingOptions, separator: str | None) -> Layout:
     given = [options.user_col, options.item_col, options.time_col]
     names = [*HEADER_NAMES, *(name for name in given if name and not name.isdigit())]
-    separators = [options.separator] if options.separator else SEPARATORS
-    layout = find_layout(head, names, separators)
-    if len(layout.first_row) == 1 and not options.separator:
+    layout = find_layout(head, names, [separator] if separator else SEPARATORS)
+    if len(layout.first_row) == 1 and not separator:
         layout = find_layout(head, names, [" "])
-    if len(layout.first_row) > MAX_COLUMNS:
-        raise KionError(f"It has more than the limit of {MAX_COLUMNS:,} columns.")
+    check_width(len(layout.first_row))
     return layout
 
 

@@ -1,19 +1,24 @@
 """Times as logs spell them, to milliseconds in UTC."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import product
 
 import polars as pl
 
 from kion_kit.errors import KionError, first_line
+from kion_kit.samples import most_match
 from kion_kit.threads import in_parallel
 
 TIME = pl.Datetime("ms")
 EARLIEST, LATEST = datetime(1900, 1, 1), datetime(2200, 1, 1)
 _MILLISECONDS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 _EXCEL_1970 = 25_569
-_ORDERS = {"day-first": "%d/%m", "month-first": "%m/%d"}
+_ORDERS = {
+    "day-first": ("%d/%m/%y", "%d/%m/%Y"),
+    "month-first": ("%m/%d/%y", "%m/%d/%Y"),
+    "year-first": ("%y/%m/%d",),
+}
 _YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b"
 _DATES = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"),
@@ -25,13 +30,43 @@ _CLOCKS = (
     *(" %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"),
 )
 _ZONES = ("", "%#z", " UTC", " GMT")
+# C's `ctime` and Twitter put the year after the clock.
+_YEAR_AFTER_CLOCK = ("%a %b %d %H:%M:%S %z %Y", "%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S UTC %Y")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_WRITTEN_DATE = (
+    rf"(?i)^((19|20)\d\d[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-](\d{{4}}|\d\d))($|[T\s,])"
+    rf"|^([a-z]{{3}},? )?(\d\d?[ -]{_MONTH}[ -]\d\d|{_MONTH} +\d\d?,? \d\d)"
+)
+_YEARS_OF_LOGS = datetime(1990, 1, 1), datetime(2050, 1, 1)
+_LAST_DAY = 253_402_200_000, 253_402_350_000
+_ZERO_DATES = datetime(1900, 1, 1), datetime(1970, 1, 1)
+# What databases and spreadsheets write for "no date": zero, or their first or last date.
+_LIMIT_YEARS = "000[01]|1601|1677|1753|1899|2262|2999|3000|4712|9999"
+_NO_DATE = (
+    rf"^\s*((({_LIMIT_YEARS})[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]({_LIMIT_YEARS})"
+    r"|1900-01-00|0?[01][./-]0?0[./-](19|00)?00|0?0[./-]0?1[./-]1900|-?infinity)($|[T\s])"
+    r"|(0+|-1|99991231(\d{6})?|0*10101|18991230|253402[23]\d{5,8}|-62135596800(000)?)(\.0+)?$)"
+)
+
+
+class NotATime(KionError):
+    def __init__(self, column: str, value: str) -> None:
+        super().__init__(
+            f"Column {column!r} has values that are not times, such as {value[:60]!r}. Correct "
+            "them, name another column with --time-col, or give --time-format: s or ms for epoch "
+            "times, excel for a spreadsheet's day numbers, or a pattern like %d.%m.%Y."
+        )
+        self.value = value
 
 
 def parse_times(values: pl.Series, spelling: str | None = None) -> pl.Series:
-    """`spelling` is `--time-format`: an epoch unit, `excel`, a day-month order or a pattern."""
+    """The times, with null for a value that stands for "no date", such as 9999-12-31.
+
+    `spelling` is `--time-format`: an epoch unit, `excel`, an order like `day-first` or a pattern.
+    """
     if spelling and spelling not in (*_MILLISECONDS, *_ORDERS, "excel") and "%" not in spelling:
         raise KionError(
-            "--time-format takes day-first, month-first, s, ms, us, ns, excel "
+            "--time-format takes day-first, month-first, year-first, s, ms, us, ns, excel "
             "or a pattern like %d.%m.%Y."
         )
     if values.dtype == pl.Date or values.dtype == pl.Datetime:
@@ -44,14 +79,42 @@ def parse_times(values: pl.Series, spelling: str | None = None) -> pl.Series:
         times = _from_text(values.cast(pl.String), spelling)
     unread = values.is_not_null() & ~times.is_between(EARLIEST, LATEST).fill_null(False)
     if unread.any():
-        example = str(values.to_physical().filter(unread)[0])[:60]
-        raise KionError(
-            f"Column {values.name!r} has {unread.sum():,} values that are not times, such as "
-            f"{example!r}. Name another column with --time-col, or give "
-            "--time-format: s or ms for epoch times, excel for a spreadsheet's day numbers, "
-            "or a pattern like %d.%m.%Y."
-        )
-    return times.alias(values.name)
+        text = values.filter(unread).cast(pl.String)
+        if len(wrong := text.filter(~text.str.contains(_NO_DATE))):
+            raise NotATime(values.name, wrong[0])
+        times = times.set(unread, None)
+    return _without_zero_dates(times).alias(values.name)
+
+
+def _without_zero_dates(times: pl.Series) -> pl.Series:
+    """The day from which a program counts stands for "no date" where no time is near it."""
+    for zero in _ZERO_DATES:
+        first = times.min()
+        if isinstance(first, datetime) and abs(first - zero) < timedelta(days=1):
+            is_zero = (times < zero + timedelta(days=1)).fill_null(False)
+            following = times.filter(~is_zero).min()
+            if isinstance(following, datetime) and following.year > zero.year + 10:
+                times = times.set(is_zero, None)
+    return times
+
+
+def look_like_dates(sample: pl.Series) -> bool:
+    """Whether most of some values are dates that are written out, and so cannot be ids."""
+    return most_match(sample, _WRITTEN_DATE)
+
+
+def look_like_times(sample: pl.Series) -> bool:
+    """Whether most of some values are dates, or numbers that are more like times than like ids."""
+    if look_like_dates(sample):
+        return True
+    text = sample.drop_nulls().cast(pl.String).str.strip_chars()
+    numbers = text.filter(~text.str.starts_with("0")).str.replace(",", ".")
+    times = _from_numbers(numbers.cast(pl.Float64, strict=False), None)
+    recent = times.filter(times.is_between(*_YEARS_OF_LOGS)).to_physical()
+    if len(recent) <= 0.8 * len(text):
+        return False
+    # Consecutive ids, such as 1000000001 and up, would all be within minutes of each other.
+    return len(recent) < 20 or int(recent.sort()[-1] - recent.sort()[0]) > 3_600_000
 
 
 def are_dates(times: pl.Series) -> bool:
@@ -64,6 +127,9 @@ def _from_numbers(numbers: pl.Series, unit: str | None) -> pl.Series:
         # A spreadsheet saves so few digits that a midnight can come out a moment early.
         return _from_numbers(((numbers.cast(pl.Float64) - _EXCEL_1970) * 86_400).round(), "s")
     number = pl.first().cast(pl.Float64)
+    if unit is None and (numbers >= _LAST_DAY[0]).any():
+        # As seconds this is 9999-12-31, but by its size it would be taken for milliseconds.
+        number = pl.when(~number.is_between(*_LAST_DAY)).then(number)
     if unit in _MILLISECONDS:
         scale = pl.lit(_MILLISECONDS[unit])
     else:
@@ -99,12 +165,12 @@ def _from_text(text: pl.Series, spelling: str | None) -> pl.Series:
 def _from_mixed(text: pl.Series, spelling: str | None) -> pl.Series:
     """Read each spelling in turn, stopping at a value that has none."""
     text = text.str.strip_chars().str.replace_all(r"\s+", " ")
+    text = text.set(text.str.contains(_NO_DATE) & ~text.str.contains(r"^0+(\.0+)?$"), None)
     numbers = text.str.replace(r"^(\d{5,}),(\d+)$", "$1.$2").cast(pl.Float64, strict=False)
     times = _from_numbers(numbers, spelling)
+    dates = (*(_ORDERS.get(spelling or "") or _ORDERS[_order_of_parts(text)]), *_DATES)
     text = text.str.replace(_YEAR_LAST + ",?", "$1/$2/$3")
-    order = _ORDERS.get(spelling or "") or _day_and_month(text)
-    dates = (f"{order}/%y", f"{order}/%Y", *_DATES)
-    while len(left := (times.is_null() & numbers.is_null()).arg_true()):
+    while len(left := (times.is_null() & numbers.is_null() & text.is_not_null()).arg_true()):
         pattern = _pattern_of(text.gather(left.head(1)), dates)
         if pattern is None:
             break
@@ -113,26 +179,43 @@ def _from_mixed(text: pl.Series, spelling: str | None) -> pl.Series:
     return times
 
 
-def _day_and_month(text: pl.Series) -> str:
-    """Which comes first in dates like 01/02/2024, as the values over 12 show."""
+def _order_of_parts(text: pl.Series) -> str:
+    """Whether the day or the month comes first in dates like 01/02/2024, as values over 12 show."""
+    text = text.filter(text.str.contains(_YEAR_LAST))
     parts = text.str.extract_groups(_YEAR_LAST).struct.unnest().cast(pl.Int32, strict=False)
-    first, second = parts[:, 0], parts[:, 1]
+    first, second, third = parts
+    if len(text) and _may_start_with_year(first, second, third):
+        raise KionError(
+            f"Column {text.name!r} has dates like {text[0][:40]!r}, and they do not show which "
+            "number is the year. Give --time-format year-first, --time-format day-first "
+            "or --time-format month-first."
+        )
     if (first > 12).any() != (second > 12).any():
-        return _ORDERS["day-first" if (first > 12).any() else "month-first"]
+        return "day-first" if (first > 12).any() else "month-first"
     if (first != second).any():
         raise KionError(
             f"Column {text.name!r} has dates like {text.filter(first != second)[0][:40]!r}, and "
             "they do not show whether the day or the month comes first. "
             "Give --time-format day-first or --time-format month-first."
         )
-    return _ORDERS["day-first"]
+    return "day-first"
+
+
+def _may_start_with_year(first: pl.Series, second: pl.Series, third: pl.Series) -> bool:
+    """As in 24-01-15. Days of the month, taken for years, would spread over more than a decade."""
+    if not ((second <= 12) & third.is_between(1, 31)).all():
+        return False
+    first_spread, third_spread = (int(part.sort()[-1] - part.sort()[0]) for part in (first, third))
+    return first_spread <= max(10, third_spread) or bool((first > 31).any())
 
 
 def _pattern_of(one: pl.Series, dates: tuple[str, ...]) -> str | None:
     clocks = [""]
     if re.search(r"\d:\d", one[0]):
         clocks = [clock + zone for zone, clock in product(_ZONES, _CLOCKS)]
-    patterns = (date + clock for date, clock in product(dates, clocks))
+    patterns = [date + clock for date, clock in product(dates, clocks)]
+    if re.search(r"\d:\d.* \d{4}$", one[0]):
+        patterns = [*_YEAR_AFTER_CLOCK, *patterns]
     return next(
         (each for each in patterns if _by_pattern(one, each).is_between(EARLIEST, LATEST).any()),
         None,

@@ -1,6 +1,8 @@
 """Opening a log's or a submission's gzip or zip, under a size limit."""
 
 import gzip
+import lzma
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -63,6 +65,8 @@ def refusing_damage() -> Iterator[None]:
     except (
         zipfile.BadZipFile,
         gzip.BadGzipFile,
+        tarfile.TarError,
+        lzma.LZMAError,
         zlib.error,
         EOFError,
         RuntimeError,  # a password, or a packing method that Python lacks

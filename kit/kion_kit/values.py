@@ -10,6 +10,7 @@ MISSING = (
     *("NULL", "null", "None", "<NA>", "NaT", "\\N"),
 )
 _ALWAYS_TEXT = ("title", "genres", "artist", "description")
+_LOCAL_NUMBER = r"^-?(\d+|[1-9]\d{0,2}(\s\d{3})+)(,\d+)?$"
 
 
 def tidy(text: pl.Series) -> pl.Series:
@@ -39,6 +40,19 @@ def typed(column: pl.Series) -> pl.Series:
     return column
 
 
+def typed_as_written(column: pl.Series) -> pl.Series:
+    """As `typed`, for a user's own file, where a number may be written `1 118,68`."""
+    column = typed(column)
+    if column.dtype != pl.String or column.name in _ALWAYS_TEXT:
+        return column
+    for text in (column.drop_nulls().head(100), column):
+        text = tidy(text)
+        if not text.count() or not text.str.contains(_LOCAL_NUMBER).all():
+            return column
+    converted = typed(_with_decimal_points(text))
+    return column if converted.dtype == pl.String else converted
+
+
 def _are_numbers(text: pl.Series) -> bool:
     numbers = text.cast(pl.Float64, strict=False)
     return (
@@ -65,7 +79,8 @@ def numbers(column: pl.Series, kind: pl.DataType) -> pl.Series:
         wrong = column.filter(_present(column) & ~values.is_finite().fill_null(False))
         raise KionError(
             f"Column {column.name!r} must hold numbers, but {len(wrong):,} of its values do not, "
-            f"such as {str(wrong[0])[:60]!r}. Write them like 1234.5."
+            f"such as {str(wrong[0])[:60]!r}. Write them like 1234.5, or name another column "
+            "with --rating-col, --weight-col or --position-col."
         )
     return values.cast(kind, strict=False)
 
@@ -105,8 +120,8 @@ def clean_ids(ids: pl.Series) -> pl.Series:
     if ids.dtype.is_integer():
         return typed_ids(ids)
     text = tidy(ids.cast(pl.String))
-    if text.str.contains(".", literal=True).any():
-        rounded = text.filter(text.str.contains(r"^\d[.,]\d+[eE]\+\d+$"))
+    if text.str.contains("[.+]").any():
+        rounded = text.filter(text.str.contains(r"^\d([.,]\d+)?[eE]\+\d+$"))
         if len(rounded):
             raise KionError(
                 f"Column {ids.name!r} has ids like {rounded[0]!r}, which a spreadsheet has "

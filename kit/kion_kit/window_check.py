@@ -12,6 +12,8 @@ THIN_SHARE = 0.05
 """A hidden window is near-empty with less than this share of a typical window's events."""
 ENOUGH_EVENTS = 1000
 """A window that `--end` chose on purpose passes with so many, however small its share."""
+_STRAY_SHARE = 0.25
+"""The last window may be near-empty for less than this share of its length."""
 _HOUR = 3_600_000
 
 
@@ -30,9 +32,17 @@ def check_windows(log: Release, end: datetime | None) -> None:
     if better is not None:
         raise KionError(f"{problem} Use --end {spell(better)}.")
     first, last = times.sort().gather([0, -1])
+    if first == last:
+        raise KionError(
+            f"Every event is at {spell(first)}, so the log cannot be cut by time. "
+            "Use --holdout, or name another column with --time-col."
+        )
+    other_cuts = "--holdout, which needs no window"
+    if manifest.boards == "weeks":
+        other_cuts = f"--boards users, which needs one window only, or {other_cuts}"
     raise KionError(
-        f"{problem} The log runs from {spell(first)} to {spell(last)}; choose another --window, "
-        "or --boards users, which needs one window only."
+        f"{problem} The log runs from {spell(first)} to {spell(last)}. Choose another --window, "
+        f"or use {other_cuts}."
     )
 
 
@@ -46,6 +56,7 @@ class _Timeline:
         self.times = np.sort(times.to_physical().to_numpy())
         start = datetime(2000, 1, 1)
         self.length = (self.window.shift(start, 1) - start) // timedelta(milliseconds=1)
+        self.step = _HOUR if self.window.unit == "h" else 24 * _HOUR
         # The window around the median event: a long, thin tail does not move it.
         probes = self.times[np.linspace(0, len(self.times) - 1, 101).astype(int)]
         around = self._before(probes + self.length // 2) - self._before(probes - self.length // 2)
@@ -65,11 +76,28 @@ class _Timeline:
                     f"The hidden window from {spell(opens)} to {spell(closes)} has {events:,} "
                     f"events, where a typical one has {self.typical:,.0f}."
                 )
-        return None
+        return None if chosen else self._stray_tail(end)
+
+    def _stray_tail(self, end: datetime) -> str | None:
+        """A few late rows move the default end, and leave much of the last window empty."""
+        last = np.array([end], dtype="datetime64[ms]").astype(np.int64)
+        spans = np.arange(self.length // self.step, 1, -1) * self.step
+        spans = spans[spans >= _STRAY_SHARE * self.length]
+        events = self._before(last) - self._before(last - spans)
+        usual = self.typical * spans / self.length
+        thin = np.flatnonzero(np.maximum(events, 1) < THIN_SHARE * usual)
+        if not len(thin):
+            return None
+        longest = thin[0]
+        start = end - timedelta(milliseconds=int(spans[longest]))
+        return (
+            f"The log seems to end at {spell(start)}: from then to {spell(end)} it has "
+            f"{events[longest]:,} events, where about {usual[longest]:,.0f} would be usual."
+        )
 
     def busy_ends(self) -> list[datetime]:
         """The ends of the last days (or hours) with a fair share of events, latest first."""
-        step = _HOUR if self.window.unit == "h" else 24 * _HOUR
+        step = self.step
         slots, counts = np.unique(self.times // step, return_counts=True)
         busy = slots[counts >= 2 * THIN_SHARE * self.typical * min(1, step / self.length)]
         ends: list[datetime] = ((busy[::-1][:200] + 1) * step).astype("datetime64[ms]").tolist()

@@ -1,7 +1,5 @@
 import gzip
-import io
 import json
-import zipfile
 from datetime import date, datetime
 
 import polars as pl
@@ -10,6 +8,7 @@ import pytest
 from kion_kit.errors import KionError
 from kion_kit.source import SourceOptions, load_source, read_log
 from kion_kit.times import parse_times
+from tests.kit.formats import zipped
 
 CLEAN = "user_id,item_id,timestamp\n1,007,2021-01-13\n2,Фильм,2021-01-02\n"
 ROWS = [(1, "007", datetime(2021, 1, 13)), (2, "Фильм", datetime(2021, 1, 2))]
@@ -21,14 +20,6 @@ def read(path, **options):
 
 def triples(release):
     return release.interactions.select("user_id", "item_id", release.manifest.columns.time).rows()
-
-
-def zipped(files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 SPELLINGS = {
@@ -100,7 +91,7 @@ def test_options_settle_what_the_file_does_not(save, content, options):
         (CLEAN + "1.23457E+11,a,2021-01-01\n", "spreadsheet"),
         ("", "empty"),
         ("user_id,item_id,date\n", "no rows"),
-        ('{"a": 1}', "not a Million Playlist slice"),
+        ('{"playlists": [7]}', "not a Million Playlist slice"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged"),
         (zipped({"a.zip": zipped({"log.csv": CLEAN})}), "another archive"),
         (zipped({"[Content_Types].xml": "", "xl/a.xml": ""}), "workbook"),
@@ -115,7 +106,7 @@ def test_a_refusal_names_the_cause(save, content, message):
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda content: zipped({"log.csv": content})])
 def test_an_archive_may_not_grow_without_limit(save, monkeypatch, pack):
-    monkeypatch.setattr("kion_kit.source_files.FREE_BYTES", 1000)
+    monkeypatch.setattr("kion_kit.archives.FREE_BYTES", 1000)
     with pytest.raises(KionError, match="200 times"):
         read(save(pack(b"0" * 3_000_000)))
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kion_cli.log_reading import print_notices, print_reading
 from kion_cli.source_options import with_source_options
 
 if TYPE_CHECKING:
@@ -70,8 +71,7 @@ def split(
     )
     summary = splitting.split(source, out, choices)
     _print_summary(summary)
-    for notice in summary.notices:
-        typer.echo(f"Note: {notice}", err=True)
+    print_notices(summary.notices)
     typer.echo(f"Hand out {out / 'release'}, and keep {out / 'hidden'} to yourself.", err=True)
 
 
@@ -85,13 +85,7 @@ def _print_summary(summary: "Summary") -> None:
         typer.echo("  ".join([label.ljust(widths[0]), *figures]).rstrip())
     manifest = summary.manifest
     typer.echo(f"\nMetric: {manifest.metric_label}{', on simulated data' * manifest.simulated}")
-    if summary.roles:
-        typer.echo(
-            "Columns: " + ", ".join(f"{role} = {name}" for role, name in summary.roles.items())
-        )
-    if summary.dropped:
-        counts = (f"{count:,} {why}" for why, count in summary.dropped.items())
-        typer.echo(f"Rows dropped: {', '.join(counts)}")
+    print_reading(summary.role_columns, summary.dropped)
     if summary.item_columns:
         typer.echo(f"Published from the item table: {', '.join(summary.item_columns)}")
     if summary.withheld:
