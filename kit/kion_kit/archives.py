@@ -41,7 +41,6 @@ _SIGNATURES = {
     "xz": rb"\xfd7zXZ\0",
     "tar": rb"(?s).{257}ustar(\0|  \0)",
     "xls": rb"\xd0\xcf\x11\xe0",
-    "json": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
 }
 _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     "gzip": gzip.open,

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections import Counter
 from itertools import takewhile
 
 import numpy as np
@@ -15,6 +16,7 @@ from kion_kit.options import ReadingOptions
 from kion_kit.table_start import HEAD_BYTES
 from kion_kit.tables import Table, naming_errors, read_head
 from kion_kit.text_encoding import encoding_of
+from kion_kit.typed_formats import is_json
 
 _VALUE = r"""[^\s,;"'\[\]]+"""
 _ID = r"(?!\d+-\d+-\d+$)(?=.*\d)[\w-]+"
@@ -38,6 +40,8 @@ def holds_item_lists(file: SourceFile, options: ReadingOptions) -> bool:
         return False
     with naming_errors(file, options):
         lines = _first_lines(file, options)
+    if is_json("".join(lines)):
+        return False
     rows = [_values(line, options) for line in lines]
     start = _header_lines(rows)
     if start is None:
@@ -46,8 +50,11 @@ def holds_item_lists(file: SourceFile, options: ReadingOptions) -> bool:
     users = [row[0] for row in rows[start:] if row]
     # A table with empty cells also has rows of several lengths, but they fit under its header.
     has_gaps = any(re.search(r"[,;\t] *[,;\t] *\w", line) for line in lines[start:])
+    # So has one whose last columns are optional, but then many rows end in the same value.
+    endings = Counter(row[-1] for row in rows[start:] if row)
     return (
         len(lengths) >= 3
+        and max(endings.values()) <= max(3, len(users) / 2)
         and len(set(users)) > 0.9 * len(users)
         and not has_gaps
         and all(len(header) != max(lengths) or len(header) <= 2 for header in rows[:start])
@@ -73,8 +80,8 @@ def read_item_lists(files: list[SourceFile], options: ReadingOptions) -> Table:
 
 def _read_lists(file: SourceFile, options: ReadingOptions) -> pl.DataFrame:
     with naming_errors(file, options):
-        if file.kind != "text":
-            raise KionError("--item-lists reads text files only.")
+        if file.kind != "text" or is_json(read_head(file, options)):
+            raise KionError("--item-lists reads plain text only, and not Parquet or JSON.")
         start = _header_lines([_values(line, options) for line in _first_lines(file, options)])
         text = file.path.read_text(encoding=encoding_of(file, options))
     if start is None or options.header is False:

@@ -7,7 +7,7 @@ from kion_kit.options import SourceOptions
 from kion_kit.roles import RoleColumn
 from kion_kit.samples import describe_columns, most_match, sample_of
 from kion_kit.tables import Table
-from kion_kit.times import look_like_dates, look_like_times
+from kion_kit.times import are_unlike_ids, look_like_dates
 
 MIN_ROWS = 20
 """With fewer rows, it means nothing that no id repeats."""
@@ -45,7 +45,7 @@ def _wrong_values(sample: pl.Series, has_header: bool) -> str | None:
     # Below are weaker signs. They do not outweigh a header that calls the column an id.
     if has_header or len(text) < MIN_ROWS:
         return None
-    if look_like_times(text) and text.n_unique() > len(text) / 2:
+    if are_unlike_ids(text):
         return "its values are times"
     if most_match(text, r"^-?\d+[.,]\d*[1-9]\d*$"):
         return "its values are fractions, such as prices"

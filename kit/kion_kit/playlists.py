@@ -33,7 +33,7 @@ _SLICES_AT_ONCE = 20
 def is_slice(file: SourceFile) -> bool:
     with file.path.open("rb") as stream:
         head = stream.read(HEAD_BYTES)
-    return file.kind == "json" and bool(re.search(rb'"playlists"\s*:\s*\[', head))
+    return bool(re.match(rb'(?s)(\xef\xbb\xbf)?\s*\{.*"playlists"\s*:\s*\[', head))
 
 
 def read_slices(files: list[SourceFile]) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:

@@ -9,7 +9,7 @@ from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER
 from kion_kit.options import SourceOptions
 from kion_kit.samples import describe_columns, examples, most_match, sample_of
-from kion_kit.times import look_like_dates, look_like_times
+from kion_kit.times import are_unlike_ids, look_like_dates, look_like_times
 
 _ROLES_WITH_OPTIONS = ("user", "item", "time", "weight", "rating", "position")
 _USUAL_NAMES = {"user": USER, "item": ITEM, "time": "timestamp"}
@@ -84,7 +84,7 @@ def _time_columns(sample: pl.DataFrame, free: list[str], ids_needed: int) -> lis
         return dates
     numbers = [name for name in free if look_like_times(sample[name])]
     after_ids = [name for name in numbers if name not in free[:ids_needed]]
-    return after_ids or [name for name in numbers if sample[name].n_unique() > sample.height / 2]
+    return after_ids or [name for name in numbers if are_unlike_ids(sample[name])]
 
 
 def _holding_times(sample: pl.DataFrame, options: SourceOptions) -> list[str]:

@@ -41,5 +41,5 @@ def describe_columns(rows: pl.DataFrame) -> str:
 
 
 def _printable(value: str) -> str:
-    short = value if len(value) <= _LONGEST_EXAMPLE else value[: _LONGEST_EXAMPLE - 3] + "..."
+    short = value if len(value) <= _LONGEST_EXAMPLE else f"{value[:20]}...{value[-9:]}"
     return "".join(each if each.isprintable() else "?" for each in short)

@@ -19,7 +19,7 @@ from kion_kit.ids import typed_ids
 from kion_kit.options import ReadingOptions
 from kion_kit.table_start import HEAD_BYTES, SEPARATORS, Layout, find_layout
 from kion_kit.text_encoding import UTF_8, encoding_advice, encoding_of
-from kion_kit.typed_formats import flattened, read_json, read_parquet
+from kion_kit.typed_formats import flattened, is_json, read_json, read_parquet
 
 _UNIT_SEPARATOR = "\x1f"
 _BATCH_ROWS = 500_000
@@ -45,7 +45,7 @@ def read_table(file: SourceFile, options: ReadingOptions) -> Table:
             )
         if file.kind == "parquet":
             table = _with_plain_columns(read_parquet(file.path))
-        elif file.kind == "json":
+        elif is_json(read_head(file, options)):
             table = _with_plain_columns(read_json(file.path, encoding_of(file, options)))
         else:
             table = _read_text(file, options)

@@ -117,6 +117,14 @@ def look_like_times(sample: pl.Series) -> bool:
     return len(recent) < 20 or int(recent.sort()[-1] - recent.sort()[0]) > 3_600_000
 
 
+def are_unlike_ids(sample: pl.Series) -> bool:
+    """Whether numbers that look like times also vary as times do: ids repeat, and are not round."""
+    if not look_like_times(sample):
+        return False
+    seconds = _from_numbers(sample.cast(pl.Float64, strict=False), None).dt.epoch("s")
+    return sample.n_unique() > len(sample) / 2 or bool((seconds % 3600 == 0).all())
+
+
 def are_dates(times: pl.Series) -> bool:
     """Whether every time is a midnight."""
     return bool((times.to_physical() % 86_400_000 == 0).all())

@@ -11,6 +11,7 @@ import polars.selectors as cs
 
 from kion_kit.columns import check_width
 from kion_kit.errors import KionError, first_line
+from kion_kit.table_start import HEAD_BYTES
 from kion_kit.text_encoding import UTF_8
 
 _FURTHEST_SECOND = 8 * 10**12
@@ -41,13 +42,18 @@ def _read_parquet_in_utc(path: Path) -> pl.DataFrame:
     return pl.DataFrame(table.cast(pa.schema(fields)))
 
 
+def is_json(head: str) -> bool:
+    """Python's own spelling, with single quotes, counts too, so that the refusal names it."""
+    return bool(re.match(r"""\s*(\[\s*)?\{\s*["']""", head))
+
+
 def read_json(path: Path, encoding: str) -> pl.DataFrame:
     """JSON Lines, which has an object on each line, or one array of objects."""
-    with path.open("rb") as stream:
-        start = stream.read(512)
-    is_array = start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
+    with path.open(encoding=encoding) as text_stream, path.open("rb") as stream:
+        is_array = text_stream.read(HEAD_BYTES).lstrip().startswith("[")
+        start = stream.read(len(codecs.BOM_UTF8))
     source: Path | bytes = path
-    if encoding != UTF_8 or start.startswith(codecs.BOM_UTF8):
+    if encoding != UTF_8 or start == codecs.BOM_UTF8:
         source = path.read_text(encoding=encoding).encode()
     try:
         if is_array:

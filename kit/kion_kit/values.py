@@ -10,7 +10,9 @@ MISSING = (
     *("NULL", "null", "None", "<NA>", "NaT", "\\N"),
 )
 _ALWAYS_TEXT = ("title", "genres", "artist", "description")
-_LOCAL_NUMBER = r"^-?(\d+|[1-9]\d{0,2}(\s\d{3})+)(,\d+)?$"
+_MARKED_NUMBER = r"^-?\d[\d\s.,]*$"
+_WITH_THOUSANDS_COMMAS = r"^-?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$"
+_WITH_DECIMAL_COMMA = r"^-?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?$"
 
 
 def tidy(text: pl.Series) -> pl.Series:
@@ -41,13 +43,13 @@ def typed(column: pl.Series) -> pl.Series:
 
 
 def typed_as_written(column: pl.Series) -> pl.Series:
-    """As `typed`, for a user's own file, where a number may be written `1 118,68`."""
+    """As `typed`, for a user's own file, where a number may be written `1118,68` or `1,118.68`."""
     column = typed(column)
     if column.dtype != pl.String or column.name in _ALWAYS_TEXT:
         return column
     for text in (column.drop_nulls().head(100), column):
         text = tidy(text)
-        if not text.count() or not text.str.contains(_LOCAL_NUMBER).all():
+        if not text.count() or not text.str.contains(_MARKED_NUMBER).all():
             return column
     converted = typed(_with_decimal_points(text))
     return column if converted.dtype == pl.String else converted
@@ -102,12 +104,16 @@ def _present(column: pl.Series) -> pl.Series:
 
 
 def _with_decimal_points(text: pl.Series) -> pl.Series:
-    """`1 234,5%` as `1234.5`. Commas stay if each could also be the one in `4,500`."""
+    """`1 234,5%`, `1.234,5` and `1,234.5` as `1234.5`, where the column fits one style alone."""
     text = text.str.replace_all(r"(\d)\s(\d{3})", "$1$2").str.strip_suffix("%")
-    commas = text.filter(text.str.contains(",", literal=True))
-    if commas.is_empty() or commas.str.contains(r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$").all():
-        return text
-    return text.str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
+    marked = text.filter(text.str.contains(_MARKED_NUMBER))
+    commas_group = marked.str.contains(_WITH_THOUSANDS_COMMAS).all()
+    if commas_group == marked.str.contains(_WITH_DECIMAL_COMMA).all():
+        # Either both styles fit, as they do `4,500`, or the column mixes them, as `4.5` and `3,5`.
+        return text if commas_group else text.str.replace(r"^(-?\d+),(\d\d?|\d{4,})$", "$1.$2")
+    if commas_group:
+        return text.str.replace_all(",", "", literal=True)
+    return text.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
 
 
 def clean_ids(ids: pl.Series) -> pl.Series:

@@ -5,6 +5,8 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import polars as pl
+
 from kion_kit.errors import KionError, first_line
 from kion_kit.unpack import TooLarge, chunks, open_member, refusing_damage
 
@@ -38,12 +40,24 @@ def sheets_as_csv(path: Path, max_bytes: int) -> Iterator[tuple[str, str]]:
         for name in workbook.sheet_names:
             sheet = workbook.load_sheet(name, header_row=None, dtypes="string")
             if sheet.visible == "visible" and sheet.width:
-                cells = sheet.to_polars()
+                cells = pl.DataFrame([_with_rounding_shown(each) for each in sheet.to_polars()])
                 yield name, cells.write_csv(include_header=False)
     except fastexcel.FastExcelError as error:
         raise KionError(
             f"The workbook cannot be read ({first_line(error)}). Save it again, or as CSV UTF-8."
         ) from error
+
+
+def _with_rounding_shown(cells: pl.Series) -> pl.Series:
+    """A number cell holds 15 digits. A longer id is written `1.2E+18`, so that it is refused.
+
+    Long ids that were saved as text differ from those by having digits that a float cannot hold.
+    """
+    long = cells.filter(cells.str.contains(r"^[1-9][0-9]{15,30}$")).unique().to_list()
+    are_rounded = (each[-1] == "0" or 2**53 < int(each) == float(each) for each in long)
+    if not long or not all(are_rounded):
+        return cells
+    return cells.replace(long, [f"{float(each):.14E}" for each in long])
 
 
 def _check_size(path: Path, max_bytes: int) -> None:

@@ -87,15 +87,29 @@ def test_a_pandas_parquet_with_a_fixed_offset_is_read_in_utc(tmp_path, capfd, of
         ("items.xlsx", xlsx({"Лист1": [("id", "price"), ("007", 1118.68)], "Notes": [("a", "b")]})),
         ("items.ods", ods({"Sheet1": [("id", "price"), ("007", 1118.68)]})),
         ("meta_films.jsonl", '{"item_id": "007", "price": 1118.68}\n'),
+        ("items.csv", 'item_id,price\n007,"1,118.68"\n008,5.1\n'),
+        ("items.csv", "item_id;price\n007;1.118,68\n008;2.500\n"),
         ("items.csv", "item_id;price\n007;1118,68\n008;5\n"),
         ("items.csv", 'item_id,price\n007,"1 118,68"\n008,\n'),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_side_table_is_read_in_any_format(save, name, content):
     log, items = save(CLEAN, "log/views.csv"), save(content, f"log/{name}")
     for release in (read(log.parent), read(log, items=items)):
         assert release.items.row(0) == ("007", 1118.68)
+
+
+def test_long_ids_are_refused_as_number_cells_and_kept_as_text_cells(save):
+    long_id = 1234567890123456789
+    with pytest.raises(KionError, match="spreadsheet has rounded"):
+        read(save(xlsx({"Data": [SHEET[0], (long_id, *ROWS[0][1:])]})))
+    as_text = save(xlsx({"Data": [SHEET[0], (str(long_id), *ROWS[0][1:])]}))
+    assert read(as_text).users["user_id"][0] == long_id
+
+
+def test_json_lines_obey_the_encoding(save):
+    assert triples(read(save(LINES.encode("utf-16")), encoding="utf-16")) == ROWS
 
 
 def test_sheets_are_told_apart_by_their_names(save):

@@ -50,6 +50,7 @@ def log_text(template, header=""):
         ("{user}\t{item:024}\t{row:024}\t-240\t{time:%a %b %d %T +0000 %Y}", (1, 2, 5)),
         ("{time:%d.%m.%Y %H:%M};{user};{item}", (2, 3, 1)),
         ("{user},{epoch},{item}", (1, 3, 2)),
+        ("{user},{time:%Y%m%d},{item}", (1, 3, 2)),
         ("{epoch}000,{user},{item}", (2, 3, 1)),
         ("1500000{user:02},10000000{item},play,{epoch}", (1, 2, 4)),
         ("{user},{item},10000000{item},{epoch}", (1, 2, 4)),
@@ -240,6 +241,14 @@ def test_a_line_may_be_a_user_and_their_items(save, content):
     ]
     with pytest.raises(KionError, match=r"no times\. Cut it with --holdout"):
         read(save(content))
+
+
+def test_numbered_rows_with_optional_columns_are_no_lists(save):
+    rows = (
+        f"{row},{user},{item}{',1' * (row % 3)}\n" for row, (user, item, _) in enumerate(EVENTS)
+    )
+    with pytest.raises(KionError, match=r"--user-col|first row has"):
+        read(save("".join(rows)), holdout=True)
 
 
 def test_lists_of_one_length_need_the_option(save):
