@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import os
 import re
 import shutil
 import tempfile
@@ -10,7 +11,7 @@ import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, Self, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar
 
 import httpx
 
@@ -21,6 +22,9 @@ from kion_kit.errors import KionError
 from kion_kit.files import cache_folder, refuse_existing, staged
 from kion_kit.progress import progress
 from kion_kit.unpack import kind_of
+
+if TYPE_CHECKING:
+    from kion_kit.submission_frames import SubmissionSource
 
 T = TypeVar("T")
 
@@ -98,11 +102,23 @@ class Client:
     def pick_finals(self, *entry_ids: int) -> None:
         self._send("PUT", "finals", json={"entries": entry_ids})
 
-    def submit(self, path: str | Path, note: str = "") -> dict[str, Any]:
-        """Upload a file, compressed. The entry's `repeat` says if the team had sent it before."""
-        with Path(path).open("rb") as file, tempfile.TemporaryFile() as packed:
+    def submit(self, path: "SubmissionSource", note: str = "") -> dict[str, Any]:
+        """Upload a file, or any frame that `write_submission` takes, and return the entry.
+
+        The entry's `repeat` says whether the team had sent the same predictions before.
+        """
+        if isinstance(path, str | os.PathLike):
+            return self._upload(Path(path), note)
+        from kion_kit.submission import write_submission
+
+        with tempfile.TemporaryDirectory() as folder:
+            write_submission(path, file := Path(folder, "submission.csv"))
+            return self._upload(file, note)
+
+    def _upload(self, path: Path, note: str) -> dict[str, Any]:
+        with path.open("rb") as file, tempfile.TemporaryFile() as packed:
             body: BinaryIO = file
-            name = Path(path).name
+            name = path.name
             if _is_plain_text(file):
                 with gzip.GzipFile("", "wb", 1, packed, mtime=0) as writer:
                     shutil.copyfileobj(file, writer, 1 << 20)

@@ -13,6 +13,7 @@ from kion_kit.errors import KionError
 from kion_kit.ids import USER
 from kion_kit.release import Release
 from kion_kit.roster import Roster
+from kion_kit.submission_frames import SubmissionSource
 from kion_kit.threads import in_parallel
 from kion_scorer.artists import ARTIST, ArtistPrecision
 from kion_scorer.board_metrics import BoardMetrics
@@ -20,7 +21,6 @@ from kion_scorer.checking import Checker, Submission
 from kion_scorer.intervals import Estimate
 from kion_scorer.labels import BoardLabels, Hits
 from kion_scorer.metrics import coverage
-from kion_scorer.reading import SubmissionSource
 
 Predictions: TypeAlias = "SubmissionSource | Submission"
 Groups: TypeAlias = dict[str, dict[str, float | None]]

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from kion_kit.submission_columns import MAX_COLUMNS, find_columns
 from kion_kit.unpack import chunks
-from kion_scorer.columns import MAX_COLUMNS, find_columns
 from kion_scorer.errors import SubmissionError, TooLargeError, shown
 from kion_scorer.frames import frame_rows
 from kion_scorer.list_cells import ListParser

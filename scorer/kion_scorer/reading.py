@@ -1,11 +1,12 @@
 """Choose the parser for a submission: a frame, Parquet or CSV."""
 
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
 
 import polars as pl
 
 from kion_kit.errors import KionError
+from kion_kit.submission_frames import SubmissionSource, as_polars
 from kion_kit.unpack import TooLarge, refusing_damage
 from kion_scorer.archives import file_kind, open_unpacked
 from kion_scorer.errors import SubmissionError
@@ -15,11 +16,6 @@ from kion_scorer.rows import ParsedRows, SizeLimits, concat_rows
 from kion_scorer.text import CsvReader
 from kion_scorer.vocabulary import Vocabulary
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-SubmissionSource: TypeAlias = "str | Path | pl.DataFrame | pd.DataFrame"
-
 
 class SubmissionReader:
     def __init__(self, users: Vocabulary, items: Vocabulary, k: int) -> None:
@@ -28,9 +24,10 @@ class SubmissionReader:
         self._text = CsvReader(users, items, self._parser, self.limits)
 
     def read(self, source: SubmissionSource) -> ParsedRows:
-        if not isinstance(source, str | Path):
-            return concat_rows(frame_rows(source, self._parser, self.limits), self.limits)
         try:
+            if not isinstance(source, str | os.PathLike):
+                rows = frame_rows(as_polars(source), self._parser, self.limits)
+                return concat_rows(rows, self.limits)
             with refusing_damage(), open_unpacked(Path(source), self.limits) as stream:
                 if file_kind(stream) == "parquet":
                     from kion_scorer.parquet import parquet_rows

@@ -11,14 +11,14 @@ import numpy as np
 import polars as pl
 
 from kion_kit import table_start
-from kion_scorer.chunks import QUOTE, ChunkReader, TextChunk
-from kion_scorer.columns import (
+from kion_kit.submission_columns import (
     HEADER_NAMES,
     SubmissionColumns,
     find_columns,
     is_header,
     unknown_columns_error,
 )
+from kion_scorer.chunks import QUOTE, ChunkReader, TextChunk
 from kion_scorer.errors import SubmissionError, TooLargeError, cut_off_error
 from kion_scorer.list_cells import ListParser
 from kion_scorer.rows import ParsedRows, SizeLimits

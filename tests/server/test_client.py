@@ -6,6 +6,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
+import polars as pl
 import pytest
 
 from kion_cli import client
@@ -188,3 +189,15 @@ def test_a_file_with_no_known_item_costs_no_attempt(site, tmp_path):
     with Client(site.address, team.token) as api, pytest.raises(KionError, match="no known item"):
         api.submit(path)
     assert team.left() == 5
+
+
+def test_a_frame_is_submitted_like_its_file(site, tmp_path):
+    (path := tmp_path / "mine.csv").write_bytes(site.file(0.5))
+    lists = pl.read_csv(path).with_columns(pl.col("item_id").str.extract_all(r"\d+"))
+    long = lists.explode("item_id").with_row_index("rank")
+    with Client(site.address, site.team("red").token) as api:
+        entry = api.submit(long.reverse().to_pandas())
+        assert not entry["repeat"]
+        assert api.submit(lists) == api.submit(path) == entry | {"repeat": True}
+        with pytest.raises(KionError, match="add a rank or a score"):
+            api.submit(long.drop("rank"))

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kion_kit.errors import KionError
 from kion_kit.manifest import MAX_K
 from kion_kit.table_start import name_key
-from kion_scorer.errors import SubmissionError, shown
 
 MAX_COLUMNS = 2 * MAX_K + 10
 
@@ -61,7 +61,7 @@ def find_columns(header: Sequence[str]) -> SubmissionColumns:
         # The log's own name for its users is not in the release, so the position decides.
         user = next((column for column, key in enumerate(keys) if _may_name_users(key)), None)
         if user is not None:
-            notice = f"The column {shown(header[user])} was read as user_id."
+            notice = f"The column {header[user]!r:.40} was read as user_id."
     if user is None or len(keys) > MAX_COLUMNS:
         raise unknown_columns_error(header)
     others = [column for column, key in enumerate(keys) if column != user and not _is_index(key)]
@@ -78,8 +78,8 @@ def find_columns(header: Sequence[str]) -> SubmissionColumns:
     stems = [key.rstrip("0123456789") for key in keys]
     for column in (user, item):
         if stems.count(keys[column]) > 1:
-            raise SubmissionError(
-                f"The column {shown(header[column])} is there twice. "
+            raise KionError(
+                f"The column {header[column]!r:.40} is there twice. "
                 "Keep one, or name a column for each rank: item_1, item_2, …"
             )
     rank, score = first(_RANK_NAMES), first(_SCORE_NAMES, item)
@@ -107,8 +107,8 @@ def _rank_columns(header: Sequence[str], columns: list[int]) -> tuple[int, ...]:
     return tuple(sorted(ranks, key=lambda column: ranks[column]))
 
 
-def unknown_columns_error(header: Sequence[str]) -> SubmissionError:
-    return SubmissionError(
-        f"Cannot tell the users and the items from the columns: {shown(', '.join(header), 120)}. "
+def unknown_columns_error(header: Sequence[str]) -> KionError:
+    return KionError(
+        f"Cannot tell the users and the items from the columns: {', '.join(header)!r:.120}. "
         'Start with the header user_id,item_id, then write rows like 3,"[9728, 15297, 10440]".'
     )
