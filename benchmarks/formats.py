@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 
 ITEMS = pl.col("item_id")
 _ID = pl.element().cast(pl.String)
@@ -20,6 +21,14 @@ def _csv(frame: pl.DataFrame) -> bytes:
 def _parquet(frame: pl.DataFrame) -> bytes:
     file = io.BytesIO()
     frame.write_parquet(file)
+    return file.getvalue()
+
+
+def _delta_parquet(frame: pl.DataFrame) -> bytes:
+    """Each text value is stored as its difference from the one before it."""
+    file, encoding = io.BytesIO(), {"item_id": "DELTA_BYTE_ARRAY"}
+    table = pl.read_csv(_lists(frame)).to_arrow()
+    pq.write_table(table, file, compression="none", use_dictionary=False, column_encoding=encoding)
     return file.getvalue()
 
 
@@ -88,5 +97,6 @@ FORMATS: dict[str, Callable[[pl.DataFrame], bytes]] = {
     "zip": lambda frame: _mac_zip(_lists(frame)),
     "parquet": _parquet,
     "parquet-text": lambda frame: _parquet(pl.read_csv(_lists(frame))),
+    "parquet-delta": _delta_parquet,
     "parquet-long": lambda frame: _parquet(_long(frame)),
 }
