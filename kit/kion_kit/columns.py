@@ -43,6 +43,7 @@ _ITEM_COLUMNS = {
     "artist": "artists?_?(name)?",
     "description": "overview|synopsis",
 }
+_KION_NAMES = ("kids_flg", "content_type", "title_orig", "release_year", "for_kids", "age_rating")
 # A header made of any of these is certainly one.
 HEADER_NAMES = (
     *("user_id", "user", "customer_id", "item_id", "item", "movie_id", "product_id", "id"),
@@ -96,6 +97,12 @@ def item_renames(names: list[str]) -> dict[str, str]:
         if found and standard not in names:
             renames[found[0]] = standard
     return renames
+
+
+def kion_renames(names: list[str]) -> dict[str, str]:
+    """Kion's own spelling for a side table's columns like `Release Year`."""
+    spellings = {words(name): name for name in names}
+    return {spellings[own]: own for own in _KION_NAMES if own in spellings and own not in names}
 
 
 def listed(names: list[str]) -> str:

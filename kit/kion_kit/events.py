@@ -9,6 +9,7 @@ from kion_kit.columns import listed
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER
 from kion_kit.manifest import Columns
+from kion_kit.number_marks import decimal_mark_of
 from kion_kit.options import SourceOptions
 from kion_kit.plausibility import check_id_columns
 from kion_kit.roles import RoleColumn, find_roles, role_columns, with_usual_names
@@ -46,7 +47,7 @@ def read_events(table: Table, options: SourceOptions) -> Events:
     columns = Columns(
         **{role: name for role, name in roles.items() if role not in ("user", "item")}
     )
-    kinds = columns.types()
+    kinds, mark = columns.types(), decimal_mark_of(rows)
     refuse_thousands_points(rows[[name for name in kinds if name != columns.time]])
 
     def converted(column: pl.Series) -> pl.Series:
@@ -54,7 +55,7 @@ def read_events(table: Table, options: SourceOptions) -> Events:
             return _times(column, as_read[column.name], options.time_format)
         if column.name in kinds:
             return numbers(column, kinds[column.name])
-        return column if column.name in roles.values() else typed_as_written(column)
+        return column if column.name in roles.values() else typed_as_written(column, mark)
 
     rows = pl.DataFrame(in_parallel(converted, rows))
     if columns.time and (undated := rows[columns.time].null_count()):

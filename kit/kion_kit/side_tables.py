@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 import polars as pl
+import polars.selectors as cs
 
-from kion_kit.columns import INDEX, candidates, item_renames, listed
+from kion_kit.columns import INDEX, candidates, item_renames, kion_renames, listed
 from kion_kit.errors import KionError
 from kion_kit.headerless_tables import naming_notice, with_item_names, with_user_names
 from kion_kit.ids import ITEM, UNKNOWN, USER, IdIndex, distinct_ids, typed_ids
+from kion_kit.number_marks import decimal_mark_of, has_unclear_commas
+from kion_kit.samples import example
 from kion_kit.tables import Table
 from kion_kit.values import clean_ids, typed_as_written
 
@@ -31,6 +34,7 @@ def match_table(table: Table, key: str, log_column: str, ids: pl.Series) -> Side
     preferred = [log_column, key, "id", *candidates(role, rows.columns), rows.columns[0]]
     source = next(name for name in preferred if name in rows.columns)
     rows = rows.select(clean_ids(rows[source]).alias(key), pl.exclude(source, key)).drop_nulls(key)
+    rows = rows.rename(kion_renames(rows.columns))
     notices = list(table.notices)
     if not table.has_header and rows.width > 1:
         rows = with_item_names(rows) if key == ITEM else with_user_names(rows)
@@ -53,7 +57,22 @@ def match_table(table: Table, key: str, log_column: str, ids: pl.Series) -> Side
             notices.append(
                 f"Left out {repeats:,} rows of the {role} table that repeat an earlier id."
             )
-    return SideTable(rows.with_columns(map(typed_as_written, rows.drop(key))), notices)
+    rows, type_notices = _with_types(rows, key, role)
+    return SideTable(rows, notices + type_notices)
+
+
+def _with_types(rows: pl.DataFrame, key: str, role: str) -> tuple[pl.DataFrame, list[str]]:
+    """Text without the spaces around it, numbers as numbers, and a notice where that is unclear."""
+    rows = rows.with_columns(cs.string().str.strip_chars())
+    mark = decimal_mark_of(rows)
+    rows = rows.with_columns(typed_as_written(column, mark) for column in rows.drop(key))
+    notices = [
+        f"Column {column.name!r} of the {role} table stays text, because the comma in "
+        f"{example(column.filter(column.str.contains(',')))} could mark decimals or thousands."
+        for column in rows.drop(key).select(cs.string())
+        if has_unclear_commas(column)
+    ]
+    return rows, notices
 
 
 def _spelled_as(rows: pl.DataFrame, key: str, ids: pl.Series) -> tuple[pl.DataFrame, pl.Series]:

@@ -4,15 +4,13 @@ import polars as pl
 
 from kion_kit.errors import KionError
 from kion_kit.ids import typed_ids
+from kion_kit.number_marks import are_written_numbers, with_decimal_points
 
 MISSING = (
     *("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"),
     *("NULL", "null", "None", "<NA>", "NaT", "\\N"),
 )
 _ALWAYS_TEXT = ("title", "genres", "artist", "description")
-_MARKED_NUMBER = r"^-?\d[\d\s.,]*$"
-_WITH_THOUSANDS_COMMAS = r"^-?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$"
-_WITH_DECIMAL_COMMA = r"^-?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?$"
 
 
 def tidy(text: pl.Series) -> pl.Series:
@@ -42,16 +40,19 @@ def typed(column: pl.Series) -> pl.Series:
     return column
 
 
-def typed_as_written(column: pl.Series) -> pl.Series:
-    """As `typed`, for a user's own file, where a number may be written `1118,68` or `1,118.68`."""
-    column = typed(column)
+def typed_as_written(column: pl.Series, decimal_mark: str | None) -> pl.Series:
+    """As `typed`, for a user's own file, where a number may be written `1118,68` or `1,118.68`.
+
+    `decimal_mark` is the one that the file's other columns use, if they show it.
+    """
     if column.dtype != pl.String or column.name in _ALWAYS_TEXT:
+        return typed(column)
+    # Beside decimal commas, `54.091` is a whole number, which `typed` would take for a fraction.
+    if decimal_mark != "," and (plain := typed(column)).dtype != pl.String:
+        return plain
+    if not are_written_numbers(tidy(column.drop_nulls().head(100))):
         return column
-    for text in (column.drop_nulls().head(100), column):
-        text = tidy(text)
-        if not text.count() or not text.str.contains(_MARKED_NUMBER).all():
-            return column
-    converted = typed(_with_decimal_points(text))
+    converted = typed(with_decimal_points(tidy(column), decimal_mark))
     return column if converted.dtype == pl.String else converted
 
 
@@ -71,7 +72,7 @@ def numbers(column: pl.Series, kind: pl.DataType) -> pl.Series:
     """A column that must hold numbers. A decimal comma is read where it can be nothing else."""
     values = column.cast(pl.Float64, strict=False)
     if column.dtype == pl.String and values.null_count() > column.null_count():
-        column = _with_decimal_points(tidy(column))
+        column = with_decimal_points(tidy(column))
         values = column.cast(pl.Float64, strict=False)
     values = values.fill_nan(None)
     unread = values.is_infinite().any() or (
@@ -101,19 +102,6 @@ def refuse_thousands_points(table: pl.DataFrame) -> None:
 
 def _present(column: pl.Series) -> pl.Series:
     return tidy(column.cast(pl.String)).is_not_null()
-
-
-def _with_decimal_points(text: pl.Series) -> pl.Series:
-    """`1 234,5%`, `1.234,5` and `1,234.5` as `1234.5`, where the column fits one style alone."""
-    text = text.str.replace_all(r"(\d)\s(\d{3})", "$1$2").str.strip_suffix("%")
-    marked = text.filter(text.str.contains(_MARKED_NUMBER))
-    commas_group = marked.str.contains(_WITH_THOUSANDS_COMMAS).all()
-    if commas_group == marked.str.contains(_WITH_DECIMAL_COMMA).all():
-        # Either both styles fit, as they do `4,500`, or the column mixes them, as `4.5` and `3,5`.
-        return text if commas_group else text.str.replace(r"^(-?\d+),(\d\d?|\d{4,})$", "$1.$2")
-    if commas_group:
-        return text.str.replace_all(",", "", literal=True)
-    return text.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
 
 
 def clean_ids(ids: pl.Series) -> pl.Series:

@@ -100,6 +100,25 @@ def test_a_side_table_is_read_in_any_format(save, name, content):
         assert release.items.row(0) == ("007", 1118.68)
 
 
+@pytest.mark.parametrize(
+    "items",
+    [
+        'item_id,Release Year,genres,price,stock\n007,1962, spy ,"2,868.46","54,091"\n',
+        "item_id;release-year;genres;price;stock\n007;1962;spy;2868,46;54.091\n",
+    ],
+)
+def test_a_side_tables_columns_show_each_other_how_numbers_are_written(save, items):
+    release = read(save(CLEAN), items=save(items, "items.csv"))
+    assert release.items.columns == ["item_id", "release_year", "genres", "price", "stock"]
+    assert release.items.row(0) == ("007", 1962, "spy", 2868.46, 54091)
+
+
+def test_a_comma_that_nothing_explains_stays_text_with_a_notice(save):
+    log, items = save(CLEAN), save("item_id;stock\n007;4,500\n", "items.csv")
+    assert read(log, items=items).items["stock"][0] == "4,500"
+    assert "comma in 4,500 could mark" in notices(log, items=items)
+
+
 def test_long_ids_are_refused_as_number_cells_and_kept_as_text_cells(save):
     long_id = 1234567890123456789
     with pytest.raises(KionError, match="spreadsheet has rounded"):
