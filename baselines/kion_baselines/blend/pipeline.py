@@ -1,15 +1,21 @@
-"""The blend: candidates from several sources, ranked by models trained on past windows."""
+"""The blend: a two-stage recommender.
+
+Several models, the sources, propose candidates (candidates.py). The same is done at cut-offs in
+the past, where the next events are known (label_windows.py, training_data.py). Rankers learn from
+those how to order the candidates (reranking/).
+"""
 
 from pathlib import Path
 from typing import Any, Self
 
-from kion_baselines.blend.labels import LabelWindows
+import polars as pl
+
+from kion_baselines.blend.candidates import CandidateGenerator, Source
+from kion_baselines.blend.label_windows import LabelWindows
 from kion_baselines.blend.recipe import Recipe, read_recipe
-from kion_baselines.blend.second_stage import SecondStage
-from kion_baselines.blend.sources import FirstStage, Source
-from kion_baselines.blend.stage import Block, Stage
-from kion_baselines.blend.training import collect_examples
-from kion_baselines.data.arrays import Codes, Pairs
+from kion_baselines.blend.reranking.reranker import Reranker
+from kion_baselines.blend.training_data import collect_training_data
+from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.model import Model
 from kion_baselines.prediction import as_frame
@@ -19,11 +25,11 @@ from kion_baselines.runtime import cache
 from kion_baselines.validation import Validation
 from kion_kit.errors import KionError
 
-_BALANCED_USERS = 4096
+_CALIBRATION_USERS = 4096
 
 
 class Blend(Model):
-    """Runs a recipe."""
+    """The model that a recipe describes."""
 
     Config = Recipe
     config: Recipe
@@ -31,7 +37,7 @@ class Blend(Model):
     def __init__(self, /, **recipe: Any) -> None:
         super().__init__(**recipe)
         config = self.config
-        self.second = SecondStage(config)
+        self.reranker = Reranker(config)
         shared = {"seed": config.seed} | ({"textbook": True} if config.textbook else {})
         self.models = {
             name: create(source.model or name, **shared | (source.model_extra or {}))
@@ -49,49 +55,48 @@ class Blend(Model):
     def with_parameters(self, **parameters: Any) -> Self:
         return type(self)(**dict(self.config) | parameters)
 
-    def stage_on(self, history: History) -> Stage:
-        """The sources and features, fitted on a history."""
+    def fit_generator(self, history: History) -> CandidateGenerator:
+        """Fit the sources that suit this history, and prepare the features."""
         repeats, k = self.repeats(history), history.release.manifest.k
-        sources = [
-            Source(
-                name,
-                self.models[name],
-                each.depth and max(each.depth, k),
-                cache.key_of(self.models[name]),
-            )
-            for name, each in self.config.sources.items()
-            if each.suits(history, repeats)
-        ]
+        sources = []
+        for name, source in self.config.sources.items():
+            if source.suits(history, repeats):
+                model, depth = self.models[name], max(source.depth, k) if source.depth else 0
+                sources.append(Source(name, model, depth, cache.key_of(model)))
         if not any(source.depth for source in sources):
             raise KionError("No source proposes candidates. Give one a depth, such as depth = 50.")
-        return Stage(FirstStage(sources, history, repeats), self.config.features, history)
+        return CandidateGenerator(history, sources, self.config.features, repeats)
 
     def fit(self, history: History) -> None:
         cache.prune()
-        self.stage = self.stage_on(history)
+        self.generator = generator = self.fit_generator(history)
         if not self.config.rankers:
             return
-        second, k = self.second, history.release.manifest.k
-        names = self.stage.names(history)
-        windows = LabelWindows(history, self.config, self.stage.first)
-        examples, held_out = collect_examples(windows, names)
-        second.fit(examples, names, list(self.stage.features.of_items), windows.count, k)
-        sample = history.targets[:: len(history.targets) // _BALANCED_USERS + 1]
-        self.offsets = second.offsets(self._block(history, sample), history.trend, history.timed)
+        reranker, k = self.reranker, history.release.manifest.k
+        names = generator.feature_names(history)
+        windows = LabelWindows(history, self.config, generator)
+        data, held_out = collect_training_data(windows, names)
+        reranker.fit(data, names, list(generator.features.by_item), windows.count, k)
+        sample = history.targets[:: len(history.targets) // _CALIBRATION_USERS + 1]
+        pairs, features = self._candidate_features(history, sample)
+        self.item_biases = reranker.item_biases(pairs, features, history.trend, history.timed)
         if held_out is not None:
-            block = held_out.block
-            scores = second.rank(block, second.offsets(block, held_out.trend, history.timed))
-            top = scores.top(k, Pairs.none(len(block.users)))[0]
+            pairs, features = held_out.pairs, held_out.features
+            biases = reranker.item_biases(pairs, features, held_out.forecast, history.timed)
+            top, _ = reranker.rank(pairs, features, biases).top(k, Pairs.none(len(pairs.lengths)))
             self.validation = held_out.validation
             self.validation.lists = as_frame(held_out.user_ids, held_out.item_ids, top)
 
     def score(self, history: History, users: Codes) -> Scores:
         if self.config.rankers:
-            return self.second.rank(self._block(history, users), self.offsets)
-        first = self.stage.first
-        members = [fit.model.score(history, users) for fit in first.fitted.values()]
-        return MeanScores(members, first.candidates(history, users).pairs, history.n_items)
+            return self.reranker.rank(*self._candidate_features(history, users), self.item_biases)
+        members = [source.model.score(history, users) for source in self.generator.fitted.values()]
+        return MeanScores(members, self.generator.candidates(history, users).pairs, history.n_items)
 
-    def _block(self, history: History, users: Codes) -> Block:
-        candidates = self.stage.first.candidates(history, users)
-        return self.stage.block(history, candidates, self.second.names)
+    def feature_importance(self) -> pl.DataFrame:
+        """Each `feature`, most important first, with its share of each ranker's importance."""
+        return self.reranker.feature_importance()
+
+    def _candidate_features(self, history: History, users: Codes) -> tuple[Pairs, Floats]:
+        candidates, names = self.generator.candidates(history, users), self.reranker.names
+        return candidates.pairs, self.generator.feature_matrix(history, candidates, names)

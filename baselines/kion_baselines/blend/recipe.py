@@ -21,11 +21,11 @@ class SourceConfig(Settings):
     model: str | Model | None = None
     """A model's name, import path or instance; by default NAME."""
     depth: int = Field(default=0, ge=0, le=2000)
-    """How many candidates it proposes, and at least k. At 0 it only scores the others'."""
+    """The number of candidates to propose, raised to k. At 0 the source only scores candidates."""
     when: Literal["always", "repeats"] = "always"
-    """`repeats` leaves it out of logs whose users do not come back to items."""
+    """With `repeats`, the source is used only in logs whose users come back to items."""
     most_events: int | None = Field(default=None, ge=1)
-    """Leaves it out of larger logs, where it would not earn its time."""
+    """The source is skipped in logs with more events than this, to save time."""
 
     def suits(self, history: History, repeats: bool) -> bool:
         affordable = self.most_events is None or len(history.items) <= self.most_events
@@ -38,11 +38,11 @@ class RankerConfig(Settings):
     model_config = ConfigDict(extra="allow")
 
     library: Literal["catboost", "lightgbm"] | None = None
-    """By default NAME."""
+    """The gradient boosting library; by default NAME."""
     objective: Literal["rank", "classify"] = "rank"
     trees: int = Field(default=100, ge=1)
     weight: float = Field(default=1, gt=0)
-    """Its say among the rankers."""
+    """Its weight in the average of the rankers' scores."""
 
 
 def _known_group(name: str) -> str:
@@ -59,19 +59,19 @@ class Recipe(ModelConfig):
     features: list[Annotated[str, AfterValidator(_known_group)]] = []
     """Groups of features, besides the sources' scores."""
     rankers: dict[str, RankerConfig] = {}
-    """Their scores are averaged. With none, the sources' are."""
+    """The rankers, whose scores are averaged. With none, the sources' scores are averaged."""
     shortlist: float | None = Field(default=None, ge=1)
-    """A linear model keeps this many times k candidates, and the rankers start from its scores."""
+    """The linear pre-ranker keeps this many times k candidates for the rankers."""
     label_windows: int = Field(default=16, ge=1)
     """The most past windows to take labels from."""
     label_users: int = Field(default=12_000, ge=1)
     """The most users to take labels from, over all those windows."""
     label_events: int = Field(default=9_000_000, ge=1)
-    """Sources are refitted for each window, so windows past two stop at this many events in all."""
+    """The most events to refit the sources on, summed over windows. It never cuts below two."""
 
 
 def read_recipe(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
-    """A recipe's fields, with `parameters` such as `sources.popular.depth` set over them."""
+    """Read a recipe's fields, and override them with `parameters` like `sources.popular.depth`."""
     try:
         fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (ValueError, RecursionError) as error:

@@ -104,7 +104,7 @@ def _recall(validation: Validation, candidates: pl.DataFrame) -> Section:
 
 
 def _importance(blend: Blend) -> Section:
-    table = blend.second.importance()
+    table = blend.feature_importance()
     return Section(
         "Feature importance",
         f"The 25 most used of {table.height} features.",

@@ -10,9 +10,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from kion_baselines import History, create, recommend
-from kion_baselines.blend.balance import balancing_offsets
 from kion_baselines.blend.export import Export
-from kion_baselines.blend.labels import LabelWindow
+from kion_baselines.blend.label_windows import LabelWindow
+from kion_baselines.blend.reranking.reranker import calibrating_biases
 from kion_baselines.data.arrays import Pairs
 from kion_baselines.models.covisit import Covisit
 from kion_baselines.models.popular import Popular
@@ -200,7 +200,7 @@ def test_a_log_of_one_window_gives_the_rankers_nothing():
         recommend("blend", replace(release, interactions=recent))
 
 
-def test_balancing_undoes_a_bias_for_a_hit_and_keeps_a_matter_of_taste():
+def test_item_biases_correct_a_popular_item_and_leave_a_niche_one():
     random = np.random.default_rng(0)
     forecast = np.array([0.5, 0.3, 0.19, 0.01], np.float32)
     lists = np.tile(np.int32([0, 1, 2, -1]), (2000, 1))
@@ -208,7 +208,7 @@ def test_balancing_undoes_a_bias_for_a_hit_and_keeps_a_matter_of_taste():
     pairs = Pairs.from_matrix(lists)
     scores = np.log(forecast)[pairs.items] + np.float32([0, 1, 0, 5])[pairs.items]
     scores += random.normal(0, 0.1, len(scores)).astype(np.float32)
-    offsets = balancing_offsets(pairs, scores, forecast)
-    assert offsets[1] - offsets[0] == pytest.approx(-1, abs=0.05)
-    assert offsets[2] - offsets[0] == pytest.approx(0, abs=0.05)
-    assert abs(offsets[3]) < 0.05
+    biases = calibrating_biases(pairs, scores, forecast)
+    assert biases[1] - biases[0] == pytest.approx(-1, abs=0.05)
+    assert biases[2] - biases[0] == pytest.approx(0, abs=0.05)
+    assert abs(biases[3]) < 0.05

@@ -1,6 +1,6 @@
-"""The groups of features that a recipe can name, and the float32 blocks that they fill."""
+"""The feature groups that a recipe can name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,17 +9,17 @@ from kion_baselines.blend.features.group import Columns, FeatureGroup
 from kion_baselines.blend.features.interactions import Activity, Audience
 from kion_baselines.blend.features.last_items import ItemIds, LastItems
 from kion_baselines.blend.features.playlists import Positions, SharedArtists, TitleMatch
-from kion_baselines.blend.features.popularity import Popularity
-from kion_baselines.blend.features.repeats import Repeats
+from kion_baselines.blend.features.popularity import PopularityFeatures
+from kion_baselines.blend.features.repeats import RepeatFeatures
 from kion_baselines.blend.features.side_tables import Demographics, Metadata
 from kion_baselines.data.arrays import Codes, Pairs
 from kion_baselines.history import History
 
 GROUPS: dict[str, type[FeatureGroup]] = {
-    "popularity": Popularity,
+    "popularity": PopularityFeatures,
     "activity": Activity,
     "audience": Audience,
-    "repeats": Repeats,
+    "repeats": RepeatFeatures,
     "demographics": Demographics,
     "metadata": Metadata,
     "last-items": LastItems,
@@ -32,27 +32,27 @@ GROUPS: dict[str, type[FeatureGroup]] = {
 
 
 class Features:
-    """The named groups, computed on one history."""
+    """The named feature groups, prepared on one history."""
 
     def __init__(self, names: Sequence[str], history: History) -> None:
         self.groups = [GROUPS[name]() for name in names]
-        self.of_items: dict[str, np.ndarray] = {}
-        self.of_users: dict[str, np.ndarray] = {}
+        self.by_item: dict[str, np.ndarray] = {}
+        self.by_user: dict[str, np.ndarray] = {}
         for group in self.groups:
             group.prepare(history)
-            self.of_items |= dict(_as_floats(group.of_items(history)))
-            self.of_users |= dict(_as_floats(group.of_users(history)))
+            self.by_item |= dict(_as_floats(group.item_features(history)))
+            self.by_user |= dict(_as_floats(group.user_features(history)))
 
     def columns(self, history: History, users: Codes, pairs: Pairs) -> Columns:
-        """Each feature's value for each pair."""
+        """Yield each feature's name, with its value for each pair."""
         items = pairs.items.astype(np.intp)
-        for name, values in self.of_items.items():
+        for name, values in self.by_item.items():
             yield name, values.take(items)
-        for name, values in self.of_users.items():
+        for name, values in self.by_user.items():
             yield name, np.repeat(values[users], pairs.lengths)
         for group in self.groups:
-            yield from group.of_pairs(history, users, pairs)
+            yield from group.pair_features(history, users, pairs)
 
 
-def _as_floats(columns: Columns) -> Iterator[tuple[str, np.ndarray]]:
+def _as_floats(columns: Columns) -> Columns:
     return ((name, np.ascontiguousarray(values, np.float32)) for name, values in columns)

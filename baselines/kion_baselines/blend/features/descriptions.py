@@ -1,4 +1,4 @@
-"""Features from what the items' descriptions mean, by a sentence encoder."""
+"""Features from sentence embeddings of the items' descriptions."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from kion_baselines.ranking.scores import FactorScores
 
 
 class Descriptions(FeatureGroup):
-    """How like the candidate's description are those of the user's items, and of their last."""
+    """The cosine similarity of the candidate's description to those of the user's last items."""
 
     def prepare(self, history: History) -> None:
         table = history.item_attributes.table
@@ -18,7 +18,7 @@ class Descriptions(FeatureGroup):
         self.vectors = text.centred(vectors, rows)[rows]
         self.described = np.count_nonzero(self.vectors, axis=1) > 0
 
-    def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
+    def pair_features(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         if not self.described.any():
             return
         for name, last in (("own", 50), ("last", 1)):

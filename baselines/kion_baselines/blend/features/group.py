@@ -9,32 +9,32 @@ from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 
 Columns = Iterator[tuple[str, np.ndarray]]
-MEASURES = ("watched", "duration", "weight", "rating")
+ROLES = ("watched", "duration", "weight", "rating")
 
 
 class FeatureGroup:
-    """Features that are computed from one history. It gives those that the log has columns for."""
+    """Related features of one history. A group skips those whose columns the log lacks."""
 
-    def of_items(self, history: History) -> Columns:
-        """Named arrays of one value per item."""
+    def item_features(self, history: History) -> Columns:
+        """Yield named arrays with one value per item."""
         return iter(())
 
-    def of_users(self, history: History) -> Columns:
-        """Named arrays of one value per user."""
+    def user_features(self, history: History) -> Columns:
+        """Yield named arrays with one value per user."""
         return iter(())
 
     def prepare(self, history: History) -> None:
         """Compute what the other methods need. It runs first."""
 
-    def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
-        """Named arrays of one value per candidate of a block of users."""
+    def pair_features(self, history: History, users: Codes, pairs: Pairs) -> Columns:
+        """Yield named arrays with one value per candidate of a block of users."""
         return iter(())
 
 
 def mean_by(keys: Codes, values: np.ndarray, size: int, smoothing: float = 0) -> Floats:
-    """The mean of the values under each key, drawn to the overall mean by so many made-up ones.
+    """The mean value for each key, shrunk to the overall mean by `smoothing` pseudo-counts.
 
-    Missing values are passed over, and a key with nothing to go on gets NaN.
+    Missing values are ignored. Without smoothing, a key that has no values gets NaN.
     """
     totals, counts = _totals_and_counts(keys, values.astype(np.float32, copy=False), size).T
     with np.errstate(invalid="ignore"):
@@ -53,7 +53,7 @@ def _totals_and_counts(keys: Codes, values: Floats, size: int) -> np.ndarray:
 
 
 def of_last_event(history: History, values: np.ndarray, back: int = 1) -> Floats:
-    """For each user, the value of the event so many from their end, or NaN if there is none."""
+    """For each user, the value of their last event (or last but one, for back=2), or NaN."""
     found = values[np.maximum(history.starts[1:] - back, 0)].astype(np.float32)
     found[history.lengths < back] = np.nan
     return found

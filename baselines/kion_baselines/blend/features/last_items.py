@@ -1,4 +1,4 @@
-"""A user's last five items, one by one."""
+"""Features of each of a user's last five items."""
 
 import numpy as np
 from scipy import sparse
@@ -14,33 +14,33 @@ _BACK = range(1, 6)
 
 
 class LastItems(FeatureGroup):
-    """The popularity of each, and its likeness to the candidate by genre and by co-occurrence."""
+    """Each item's popularity, and its similarity to the candidate by genre and co-occurrence."""
 
     def prepare(self, history: History) -> None:
         covisit = Covisit(span=5, momentum=0)
         covisit.fit(history)
-        self.together = covisit.counts
+        self.cooccurrences = covisit.counts
         genres = history.item_attributes.tags.get("genres")
         self.genres = None if genres is None else unit_rows(genres)
 
-    def of_users(self, history: History) -> Columns:
+    def user_features(self, history: History) -> Columns:
         popularity = history.trend[history.items]
         for back in _BACK:
             yield f"last_{back}_trend", of_last_event(history, popularity, back)
 
-    def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
+    def pair_features(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         for back in _BACK:
             has_one = history.lengths[users] >= back
             items = history.items[history.starts[users[has_one] + 1] - back]
             parts = (np.ones(len(items), np.float32), items, offsets(has_one).astype(np.int32))
             profile = sparse.csr_array(parts, shape=(len(users), history.n_items))
-            yield f"last_{back}_together", SparseScores(profile, self.together).at(pairs)
+            yield f"last_{back}_together", SparseScores(profile, self.cooccurrences).at(pairs)
             if self.genres is not None:
                 yield f"last_{back}_genres", overlap(profile, self.genres, pairs)
 
 
 class ItemIds(FeatureGroup):
-    """Which items they and the candidate are: each one's place in the order of first events.
+    """The identity of the last items and of the candidate, numbered by their first event.
 
     Unlike a code, that number stays the same from one window to the next.
     """
@@ -51,10 +51,10 @@ class ItemIds(FeatureGroup):
         by_id = history.item_ids.ids.rank("ordinal").to_numpy()
         self.numbers = np.argsort(np.lexsort((by_id, -first_age)))
 
-    def of_items(self, history: History) -> Columns:
+    def item_features(self, history: History) -> Columns:
         yield "item_number", self.numbers
 
-    def of_users(self, history: History) -> Columns:
+    def user_features(self, history: History) -> Columns:
         numbers = self.numbers[history.items]
         for back in _BACK:
             yield f"last_{back}_number", of_last_event(history, numbers, back)

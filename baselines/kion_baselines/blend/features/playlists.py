@@ -21,7 +21,7 @@ _NEIGHBOURS = (5, 25)
 
 
 class TitleMatch(FeatureGroup):
-    """How like a playlist's title are those of the playlists that hold the candidate."""
+    """The similarity of a playlist's title to those of the playlists that hold the candidate."""
 
     def prepare(self, history: History) -> None:
         self.titles = titles = Titles(history, text.ENCODER)
@@ -31,11 +31,10 @@ class TitleMatch(FeatureGroup):
         shares = scaled(tracks, rows=1 / np.maximum(tracks.sum(axis=1), 1))
         self.means = {}
         for name, table in (("plain", self.tracks), ("weighted", titles.playlists.T @ shares)):
-            self.means[name] = scaled(
-                table.T.tocsr(), rows=1 / np.maximum(table.sum(axis=0), 1e-30)
-            )
+            totals = np.maximum(table.sum(axis=0), 1e-30)
+            self.means[name] = scaled(table.T.tocsr(), rows=1 / totals)
 
-    def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
+    def pair_features(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         titles = self.titles
         if not titles.known.any():
             return
@@ -60,13 +59,13 @@ class SharedArtists(FeatureGroup):
         self.tracks = tracks_of(history)
         self.by_artist = self.tracks @ self.of_tracks
 
-    def of_items(self, history: History) -> Columns:
+    def item_features(self, history: History) -> Columns:
         if self.artists is not None:
             share = np.bincount(self.codes, history.trend)[self.codes]
             yield "artist_share", share
             yield "share_of_artist", history.trend / share
 
-    def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
+    def pair_features(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         if self.artists is None:
             return
         artists = Pairs(pairs.starts, self.codes[pairs.items])
@@ -74,19 +73,17 @@ class SharedArtists(FeatureGroup):
         yield "own_share_of_artist", SparseScores(profile, self.of_tracks).at(artists)
         for count in _NEIGHBOURS:
             nearest = self.artists.nearest(users, count)
-            yield (
-                f"count_in_{count}_sharing_artists",
-                SparseScores(nearest.sign(), self.tracks).at(pairs),
-            )
+            counts = SparseScores(nearest.sign(), self.tracks)
+            yield f"count_in_{count}_sharing_artists", counts.at(pairs)
         weights = nearest.power(2)
         yield "track_by_shared_artists", SparseScores(weights, self.tracks).at(pairs)
         yield "artist_by_shared_artists", SparseScores(weights, self.by_artist).at(artists)
 
 
 class Positions(FeatureGroup):
-    """Where in their playlists the candidate stands."""
+    """Statistics of the candidate's position in the playlists that hold it."""
 
-    def of_items(self, history: History) -> Columns:
+    def item_features(self, history: History) -> Columns:
         if (positions := history.column("position")) is None:
             return
         position = pl.col("position").drop_nans()

@@ -1,4 +1,4 @@
-"""How popular a candidate is, and which way that is going."""
+"""How popular a candidate is, and whether its popularity is rising or falling."""
 
 import numba
 import numpy as np
@@ -8,27 +8,28 @@ from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.popularity.decayed_counts import HALF_LIVES
 
-# In windows. For a week, the first seven are its days.
-_EDGES = np.array([*(np.arange(1, 8) / 7), 1.5, 2, 3, 4, 6, 8, 12, 16, 26, 52, np.inf], np.float32)
+# The upper edges of the age bins, in windows. If a window is a week, the first seven are days.
+_BINS = np.array([*(np.arange(1, 8) / 7), 1.5, 2, 3, 4, 6, 8, 12, 16, 26, 52, np.inf], np.float32)
+# For each span, in windows, the last age bin that it covers.
 _SPANS = {"1/7": 0, "2/7": 1, "3/7": 2, "1": 6, "2": 8, "4": 10, "8": 12}
 
 
-class Popularity(FeatureGroup):
+class PopularityFeatures(FeatureGroup):
     """Views are given as shares of their period, which stay comparable while a service grows."""
 
     def prepare(self, history: History) -> None:
         self.by_age = _counts_by_age(history.items, history.ages, history.hits, history.n_items)
-        self.up_to = self.by_age.cumsum(axis=1)
+        self.cumulative = self.by_age.cumsum(axis=1)
         self.last_age = of_last_event(history, history.ages)
 
-    def of_items(self, history: History) -> Columns:
+    def item_features(self, history: History) -> Columns:
         yield "trend", history.trend
         yield "trend_rank", np.argsort(np.argsort(-history.trend, kind="stable"))
         yield "views", _shares(history.counts)
         if not history.timed:
             return
         for span, column in _SPANS.items():
-            yield f"views_in_{span}_window", _shares(self.up_to[:, column])
+            yield f"views_in_{span}_window", _shares(self.cumulative[:, column])
         decayed = history.popularity.decayed_shares
         for column in range(2, len(HALF_LIVES), 2):
             yield f"views_at_half_life_{HALF_LIVES[column]:.2g}", decayed[:, column]
@@ -47,26 +48,25 @@ class Popularity(FeatureGroup):
         # An item that was there when the log began is of no known age.
         yield "age", np.where(first > 0.95 * ages.max(), np.inf, first)
         mean = mean_by(history.items, ages, size)
-        yield (
-            "spread_of_views",
-            np.sqrt(mean_by(history.items, (ages - mean[history.items]) ** 2, size)),
-        )
+        variance = mean_by(history.items, (ages - mean[history.items]) ** 2, size)
+        yield "spread_of_views", np.sqrt(variance)
         for name, share in (("latest_5%", 0.05), ("median", 0.5)):
             yield f"age_of_{name}_view", self._age_quantile(share, first)
 
     def _age_quantile(self, share: float, oldest: Floats) -> Floats:
-        wanted = share * self.up_to[:, -1]
-        column = (self.up_to < wanted[:, None]).sum(axis=1)
+        wanted = share * self.cumulative[:, -1]
+        column = (self.cumulative < wanted[:, None]).sum(axis=1)
         rows = np.arange(len(column))
-        beyond = (self.up_to[rows, column] - wanted) / np.maximum(self.by_age[rows, column], 1)
-        upper = np.minimum(_EDGES[column], oldest)
-        return upper - beyond * (upper - np.append(0, _EDGES)[column])
+        excess = self.cumulative[rows, column] - wanted
+        beyond = excess / np.maximum(self.by_age[rows, column], 1)
+        upper = np.minimum(_BINS[column], oldest)
+        return upper - beyond * (upper - np.append(0, _BINS)[column])
 
-    def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
+    def pair_features(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         if history.timed:
-            # What a user passed over on their last visit is less likely than what came since.
-            column = np.minimum(np.searchsorted(_EDGES, self.last_age[users]), len(_EDGES) - 1)
-            since = self.up_to[pairs.items, column[pairs.rows]]
+            # An item that the user already skipped on their last visit is a less likely choice.
+            column = np.searchsorted(_BINS, self.last_age[users]).clip(max=len(_BINS) - 1)
+            since = self.cumulative[pairs.items, column[pairs.rows]]
             yield "views_since_last_visit", since / history.counts[pairs.items]
 
 
@@ -76,10 +76,10 @@ def _shares(counts: Floats) -> Floats:
 
 @numba.njit(cache=True, nogil=True)
 def _counts_by_age(items: Codes, ages: Floats, hits: Floats, n_items: int) -> Floats:
-    counts = np.zeros((n_items, len(_EDGES)), np.float32)
+    counts = np.zeros((n_items, len(_BINS)), np.float32)
     for event in range(len(items)):
         column = 0
-        for edge in _EDGES:
+        for edge in _BINS:
             column += ages[event] > edge
         counts[items[event], column] += hits[event]
     return counts

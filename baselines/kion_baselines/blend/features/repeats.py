@@ -1,4 +1,4 @@
-"""A user's own past with a candidate, in logs where users come back to items."""
+"""Features of a user's earlier events with the candidate, in logs with repeats."""
 
 import numpy as np
 
@@ -8,39 +8,38 @@ from kion_baselines.history import History
 from kion_baselines.ranking.scores import SparseScores
 
 
-class Repeats(FeatureGroup):
+class RepeatFeatures(FeatureGroup):
     def prepare(self, history: History) -> None:
         if not history.repeats:
             return
-        # A visit is a user's events within a seventh of a window of one another.
+        # A new visit starts after a gap of 1/14 of a window, which is 12 hours of a week.
         gaps = -np.diff(history.ages, prepend=np.inf)
         gaps[history.starts[: history.n_hot]] = np.inf
         self.opens_visit = (gaps > 1 / 14).astype(np.float32)
         visit = np.cumsum(self.opens_visit, dtype=np.int64)
         self.visits_ago = (visit[history.starts[1:][history.users] - 1] - visit).astype(np.float32)
-        self.visits = np.bincount(history.users, self.opens_visit, history.n_users).astype(
-            np.float32
-        )
+        self.visits = np.bincount(history.users, self.opens_visit, history.n_users)
 
+        # Mark each (user, item) pair's first event, its last event, and its first in each visit.
         pair = history.users.astype(np.int64) * history.n_items + history.items
         order = np.argsort(pair, kind="stable")
         same_pair = pair[order][1:] == pair[order][:-1]
-        self.is_first, self.is_last, self.counts_once = np.ones((3, len(pair)), np.float32)
+        self.is_first, self.is_last, self.first_in_visit = np.ones((3, len(pair)), np.float32)
         self.is_first[order[1:]] = ~same_pair
         self.is_last[order[:-1]] = ~same_pair
-        self.counts_once[order[1:]] = ~same_pair | (visit[order][1:] != visit[order][:-1])
-        self.is_return = self.counts_once - self.is_first
+        self.first_in_visit[order[1:]] = ~same_pair | (np.diff(visit[order]) != 0)
+        self.is_return = self.first_in_visit - self.is_first
 
-    def of_items(self, history: History) -> Columns:
+    def item_features(self, history: History) -> Columns:
         if history.repeats:
             yield "item_repeat_share", mean_by(history.items, self.is_return, history.n_items, 10)
 
-    def of_users(self, history: History) -> Columns:
+    def user_features(self, history: History) -> Columns:
         if history.repeats:
             yield "user_repeat_share", mean_by(history.users, self.is_return, history.n_users)
             yield "user_visits", self.visits
 
-    def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
+    def pair_features(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         if not history.repeats:
             return
         own, events = history.events_of(users)
@@ -49,11 +48,8 @@ class Repeats(FeatureGroup):
         def total(values: np.ndarray) -> Floats:
             return SparseScores.listed(own, values, zeros).at(pairs)
 
-        once, ages, visits_ago = (
-            self.counts_once[events],
-            history.ages[events],
-            self.visits_ago[events],
-        )
+        once, ages = self.first_in_visit[events], history.ages[events]
+        visits_ago = self.visits_ago[events]
         times = total(once)
         unseen = np.where(times > 0, 0, np.nan)
         last, first = (
@@ -69,6 +65,6 @@ class Repeats(FeatureGroup):
         for half_life in (2, 8, 32):
             yield f"pair_at_half_life_{half_life}", total(once * np.exp2(-ages / half_life))
         for half_life in (1, 4, 16):
-            fading = np.exp2(-visits_ago / half_life)
-            visits = own.totals(fading * self.opens_visit[events])[pairs.rows]
-            yield f"pair_share_of_{half_life}_visits", total(once * fading) / (visits + 0.5)
+            decay = np.exp2(-visits_ago / half_life)
+            visits = own.totals(decay * self.opens_visit[events])[pairs.rows]
+            yield f"pair_share_of_{half_life}_visits", total(once * decay) / (visits + 0.5)

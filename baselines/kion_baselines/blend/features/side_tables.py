@@ -17,7 +17,7 @@ _LIFTED_ITEMS = 5000
 
 
 def _plain_columns(attributes: Attributes, side: str) -> Columns:
-    """Numbers as they are; a category as a checksum, which is the same in every window."""
+    """Yield numbers unchanged, and categories hashed, so that they match in every window."""
     for name, values in attributes.numbers.items():
         yield f"{side}_{name}", values
     for name in attributes.categories.keys() - attributes.numbers.keys():
@@ -29,7 +29,7 @@ def _plain_columns(attributes: Attributes, side: str) -> Columns:
 
 
 class Demographics(FeatureGroup):
-    """A user's age band, sex and so on, and how each of those groups takes to the candidate."""
+    """A user's age band, sex and so on, and the candidate's lift in each of those groups."""
 
     def prepare(self, history: History) -> None:
         self.top = min(history.n_items, _LIFTED_ITEMS)
@@ -42,10 +42,10 @@ class Demographics(FeatureGroup):
             for name, groups in self.groups.items()
         }
 
-    def of_users(self, history: History) -> Columns:
+    def user_features(self, history: History) -> Columns:
         return _plain_columns(history.user_attributes, "user")
 
-    def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
+    def pair_features(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         items = np.minimum(pairs.items, self.top)
         for name, lifts in self.lifts.items():
             cells = np.repeat(self.groups[name][users] * (self.top + 1), pairs.lengths) + items
@@ -53,7 +53,7 @@ class Demographics(FeatureGroup):
 
 
 class Metadata(FeatureGroup):
-    """A candidate's year, type, genres and so on, beside those of the user's own items."""
+    """A candidate's year, type, genres and so on, compared with those of the user's items."""
 
     def prepare(self, history: History) -> None:
         attributes = history.item_attributes
@@ -68,21 +68,20 @@ class Metadata(FeatureGroup):
         }
         self.tags = {name: unit_rows(tags) for name, tags in attributes.tags.items()}
         shares = history.counts / history.counts.sum()
-        self.usual_overlap = {name: tags @ (shares @ tags) for name, tags in self.tags.items()}
+        self.mean_overlap = {name: tags @ (shares @ tags) for name, tags in self.tags.items()}
 
-    def of_items(self, history: History) -> Columns:
+    def item_features(self, history: History) -> Columns:
         return _plain_columns(history.item_attributes, "item")
 
-    def of_pairs(self, history: History, users: Codes, pairs: Pairs) -> Columns:
+    def pair_features(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         for name, values in self.numbers.items():
             yield f"{name}_over_own", values[pairs.items] - self.own_means[name][users][pairs.rows]
         profile = history.profile(users, last=50)
-        trust = (history.lengths[users] / (history.lengths[users] + 3)).astype(np.float32)[
-            pairs.rows
-        ]
+        lengths = history.lengths[users]
+        shrinkage = (lengths / (lengths + 3)).astype(np.float32)[pairs.rows]
         for name, tags in self.tags.items():
-            own, usual = overlap(profile, tags, pairs), self.usual_overlap[name][pairs.items]
-            yield f"{name}_affinity", trust * (own - usual) / np.sqrt(usual + 1e-3)
+            own, mean = overlap(profile, tags, pairs), self.mean_overlap[name][pairs.items]
+            yield f"{name}_affinity", shrinkage * (own - mean) / np.sqrt(mean + 1e-3)
 
 
 def unit_rows(tags: sparse.csr_array) -> sparse.csr_array:
@@ -90,11 +89,9 @@ def unit_rows(tags: sparse.csr_array) -> sparse.csr_array:
 
 
 def overlap(profile: sparse.csr_array, tags: sparse.csr_array, pairs: Pairs) -> Floats:
-    """`profile @ tags @ tags.T` at the pairs: how alike a candidate and the profile's items are."""
-    own = (profile.indptr, profile.indices, profile.data)
-    return _overlap(
-        own, (tags.indptr, tags.indices, tags.data), tags.shape[1], pairs.starts, pairs.items
-    )
+    """`profile @ tags @ tags.T` at the pairs: the candidate's tag similarity to the profile."""
+    parts = [(matrix.indptr, matrix.indices, matrix.data) for matrix in (profile, tags)]
+    return _overlap(parts[0], parts[1], tags.shape[1], pairs.starts, pairs.items)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -117,9 +114,9 @@ def _overlap(
                 taste[columns[entry]] += own_weights[link] * values[entry]
         for pair in range(pair_starts[row], pair_starts[row + 1]):
             total = np.float32(0)
-            for entry in range(
-                np.uint64(starts[pair_items[pair]]), np.uint64(starts[pair_items[pair] + 1])
-            ):
+            item = pair_items[pair]
+            # Unsigned indices spare Numba its check for negative ones.
+            for entry in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
                 total += taste[np.uint32(columns[entry])] * values[entry]
             found[pair] = total
         for link in own:

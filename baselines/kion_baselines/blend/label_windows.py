@@ -1,14 +1,14 @@
-"""Past windows cut from a release, and what each candidate in them was worth."""
+"""Label windows: the release is cut again in its past, and the events after a cut are labels."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from kion_baselines.blend.candidates import CandidateGenerator, Candidates
 from kion_baselines.blend.recipe import Recipe
-from kion_baselines.blend.sources import Candidates, FirstStage
-from kion_baselines.blend.stage import Stage
 from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.prediction import blocks
@@ -17,24 +17,24 @@ from kion_baselines.validation import labelled_users, past_holdout
 from kion_kit.cutting import Holdout
 from kion_kit.ids import ITEM, UNKNOWN, USER
 
-_RANDOM_CUTS = 4
+_RANDOM_HOLDOUTS = 4
 
 
 @dataclass(frozen=True)
 class LabelWindow:
-    """One past cut: sources and features that saw only what came before it, and its labels."""
+    """One cut: a generator that was fitted on the events before it, and the labels after it."""
 
     holdout: Holdout
     history: History
-    stage: Stage
+    generator: CandidateGenerator
     users: Codes
-    """Those with a label, in a random order."""
+    """The users who have a label, in a random order."""
     gains: pl.DataFrame
-    """What a hit adds to the metric, summed over the boards: for most, 1 over the user's labels."""
+    """What finding each label adds to the metric. For MAP it is 1 / the user's label count."""
 
     def candidates(self, users: Codes) -> Iterator[Candidates]:
         for block in blocks(np.sort(users)):
-            yield self.stage.first.candidates(self.history, block)
+            yield self.generator.candidates(self.history, block)
 
     def gains_at(self, users: Codes, pairs: Pairs) -> Floats:
         wanted = pl.DataFrame({"user": users[pairs.rows], "item": pairs.items})
@@ -45,16 +45,16 @@ class LabelWindow:
 class LabelWindows:
     """The cuts of one history that a recipe takes labels from. Cut 1 is the last window."""
 
-    def __init__(self, history: History, recipe: Recipe, first: FirstStage) -> None:
-        self.release, self.recipe, self.first = history.release, recipe, first
+    def __init__(self, history: History, recipe: Recipe, generator: CandidateGenerator) -> None:
+        self.release, self.recipe, self.generator = history.release, recipe, generator
         affordable = max(2, recipe.label_events // len(history.items))
         # Labels need some history before them, so the oldest twentieth of the events is never cut.
-        available = int(np.quantile(history.ages[::7], 0.95)) if history.timed else _RANDOM_CUTS
+        available = int(np.quantile(history.ages[::7], 0.95)) if history.timed else _RANDOM_HOLDOUTS
         self.count = max(1, min(recipe.label_windows, affordable, available))
-        self.users_each = -(-recipe.label_users // self.count)
+        self.users_per_window = math.ceil(recipe.label_users / self.count)
 
     def cut(self, back: int) -> LabelWindow | None:
-        """None where nothing comes before the cut, or no label after it."""
+        """Cut `back` windows before the end. None if that leaves no events or no labels."""
         with stage("Cutting label windows"):
             holdout = past_holdout(self.release, back, self.recipe.seed)
             if holdout.release.interactions.is_empty():
@@ -63,10 +63,9 @@ class LabelWindows:
             users = labelled_users(holdout, past, self.recipe.seed)
         if not len(users):
             return None
-        first = FirstStage(self.first.sources, past, self.first.repeats)
-        return LabelWindow(
-            holdout, past, Stage(first, self.recipe.features, past), users, _gains(holdout, past)
-        )
+        sources, repeats = self.generator.sources, self.generator.repeats
+        generator = CandidateGenerator(past, sources, self.recipe.features, repeats)
+        return LabelWindow(holdout, past, generator, users, _gains(holdout, past))
 
 
 def _gains(holdout: Holdout, history: History) -> pl.DataFrame:

@@ -1,0 +1,115 @@
+"""The rankers' training data, from the label windows, and the users kept aside for validation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from kion_baselines.blend.label_windows import LabelWindow, LabelWindows
+from kion_baselines.data.arrays import Codes, Floats, Mask, Pairs, offsets
+from kion_baselines.prediction import as_frame
+from kion_baselines.runtime.timing import stage
+from kion_baselines.validation import SOURCE_DEPTH, Validation
+from kion_kit.errors import KionError
+
+_VALIDATION_SHARE = 0.15
+_MOST_VALIDATION_USERS = 2000
+# Negatives are sampled, because YetiRank's cost grows with the square of a user's candidates.
+_MOST_NEGATIVES = 150
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Candidates with their features × pairs matrix. A positive has a gain above 0."""
+
+    pairs: Pairs
+    features: Floats
+    gains: Floats
+    initial_scores: Floats | None = None
+    """The pre-ranker's scores, from which boosting starts."""
+
+    @property
+    def labels(self) -> Floats:
+        return (self.gains > 0).astype(np.float32)
+
+    def where(self, keep: Mask) -> "TrainingData":
+        """Keep these candidates, and drop the users who are left with no positive."""
+        keep = keep & (self.pairs.totals(self.gains * keep) > 0)[self.pairs.rows]
+        kept = self.pairs.where(keep)
+        pairs = Pairs(np.unique(kept.starts), kept.items)
+        scores = None if self.initial_scores is None else self.initial_scores[keep]
+        return TrainingData(pairs, self.features.compress(keep, axis=1), self.gains[keep], scores)
+
+    def weights(self, objective: str) -> Floats:
+        """Sample weights. As in MAP, a positive counts for less when its user has many labels."""
+        weights = self.pairs.totals(self.gains)
+        if objective == "classify":
+            weights /= self.pairs.totals(self.labels)
+        return (weights / weights.mean()).astype(np.float32)[self.pairs.rows]
+
+
+@dataclass(frozen=True)
+class ValidationData:
+    """The candidates of some users of the last window, whose labels the rankers never see."""
+
+    validation: Validation
+    pairs: Pairs
+    features: Floats
+    user_ids: pl.Series
+    item_ids: pl.Series
+    forecast: Floats
+
+
+def collect_training_data(
+    windows: LabelWindows, names: list[str]
+) -> tuple[TrainingData, ValidationData | None]:
+    """Label the candidates of every window, and compute the named features for them."""
+    parts: list[TrainingData] = []
+    held_out = None
+    random = np.random.default_rng(windows.recipe.seed)
+    for back in range(1, windows.count + 1):
+        if (window := windows.cut(back)) is None:
+            continue
+        users, history = window.users, window.history
+        with stage("Labelling candidates"):
+            count = min(int(len(users) * _VALIDATION_SHARE), _MOST_VALIDATION_USERS)
+            if back == 1 and count:
+                held_out = _validation_data(window, np.sort(users[:count]), names)
+            # The labels of an older cut can overlap the last window too.
+            if held_out and (back <= history.release.manifest.horizons or not history.timed):
+                users = users[~np.isin(users, history.user_ids.exact_codes(held_out.user_ids))]
+            for candidates in window.candidates(users[: windows.users_per_window]):
+                pairs = candidates.pairs
+                gains = window.gains_at(candidates.users, pairs)
+                sampled = random.random(len(gains)) * pairs.lengths[pairs.rows] < _MOST_NEGATIVES
+                features = window.generator.feature_matrix(history, candidates, names)
+                parts.append(TrainingData(pairs, features, gains).where(sampled | (gains > 0)))
+        del window, history  # This frees one cut of a large log before the next is made.
+    return _concatenate(parts), held_out
+
+
+def _concatenate(parts: list[TrainingData]) -> TrainingData:
+    gains = np.concatenate([np.empty(0, np.float32), *(part.gains for part in parts)])
+    if np.count_nonzero(gains) in (0, len(gains)):
+        raise KionError(
+            "The rankers have nothing to learn from: no past window has both hits and misses "
+            "among its candidates. Use a shorter window, or a single model such as popular."
+        )
+    starts = offsets(np.concatenate([part.pairs.lengths for part in parts]))
+    pairs = Pairs(starts, np.concatenate([part.pairs.items for part in parts]))
+    return TrainingData(pairs, np.hstack([part.features for part in parts]), gains)
+
+
+def _validation_data(window: LabelWindow, users: Codes, names: list[str]) -> ValidationData:
+    history, generator = window.history, window.generator
+    user_ids, item_ids = history.user_ids.ids.gather(users), history.item_ids.ids
+    how = "The sources were fitted without it, and the rankers never saw these users' labels in it."
+    validation = Validation.of(window.holdout, history, users, how)
+    excluded = history.excluded_items(users, generator.repeats)
+    for name, source in generator.fitted.items():
+        top, _ = source.model.score(history, users).top(SOURCE_DEPTH, excluded)
+        validation.sources[name] = as_frame(user_ids, item_ids, top)
+    candidates = generator.candidates(history, users)
+    validation.candidates = candidates.ids(history)
+    features = generator.feature_matrix(history, candidates, names)
+    return ValidationData(validation, candidates.pairs, features, user_ids, item_ids, history.trend)
