@@ -27,6 +27,14 @@ def print_table(
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
 
 
+def _comparison(row: dict[str, Any]) -> str:
+    if row.get("tied_with_winner"):
+        return "tied with winner"
+    if rank := row.get("tied_with_rank"):
+        return f"tied with #{rank}"
+    return f"behind #{rank}" if (rank := row.get("behind_rank")) else ""
+
+
 def print_board(board: dict[str, Any], top: int | None = None) -> None:
     """`board` is as `Client.leaderboard` gives it."""
     simulated = " (simulated data)" if board["simulated"] else ""
@@ -40,9 +48,11 @@ def print_board(board: dict[str, Any], top: int | None = None) -> None:
             "entries": row["entries"],
         }
         if "low" in row:
-            shown["95% interval"] = f"{row['low']:.4f} to {row['high']:.4f}"
+            shown["95% interval"] = (
+                "" if row["low"] is None else "{low:.4f} to {high:.4f}".format(**row)
+            )
             shown["move"] = f"{row['rank_change']:+}" if row["rank_change"] else ""
-            shown["tied with above"] = "yes" if row["tied_with_above"] else ""
+            shown["paired test"] = _comparison(row)
         return shown
 
     if rows := [cells(row) for row in board["rows"][:top]]:

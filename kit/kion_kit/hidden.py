@@ -1,6 +1,7 @@
 """`hidden/`: the labels, the id maps and the secret, readable by their owner alone."""
 
 import io
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from kion_kit.manifest import BOARDS
 
 HIDDEN = "hidden"
 BOARD = "board"
+_LABELS = "labels.parquet"
 
 
 @dataclass(frozen=True)
@@ -29,15 +31,56 @@ class Key:
 
 
 def read_labels(competition: str | Path) -> Labels:
-    pairs = _read_table(competition, "labels.parquet")
+    return _by_board(_read_table(competition, _LABELS))
+
+
+def _by_board(pairs: pl.DataFrame) -> Labels:
     return {board: pairs.filter(pl.col(BOARD) == board).drop(BOARD) for board in BOARDS}
 
 
 def write_labels(competition: str | Path, labels: Labels) -> None:
     """Both boards are in one file, so they change together or not at all."""
     boards = [pairs.with_columns(pl.lit(board).alias(BOARD)) for board, pairs in labels.items()]
-    with staged(_private_file(competition, "labels.parquet")) as draft:
+    with staged(_private_file(competition, _LABELS)) as draft:
         _write_privately(draft, _as_parquet(pl.concat(boards, how="vertical_relaxed")))
+
+
+def replace_labels(competition: str | Path, labels: Labels) -> None:
+    """Write new labels, and keep the old ones for `restore_kept_labels`."""
+    kept = _kept_name(_last_kept_number(competition) + 1)
+    with staged(_private_file(competition, kept)) as draft:
+        _write_privately(draft, _existing_file(competition, _LABELS).read_bytes())
+    try:
+        write_labels(competition, labels)
+    except OSError:
+        _private_file(competition, kept).unlink()
+        raise
+
+
+def read_kept_labels(competition: str | Path) -> Labels:
+    """The labels as they were before the last `replace_labels` that is not undone."""
+    return _by_board(_read_table(competition, _last_kept_name(competition)))
+
+
+def restore_kept_labels(competition: str | Path) -> None:
+    kept = _existing_file(competition, _last_kept_name(competition))
+    kept.replace(_private_file(competition, _LABELS))
+
+
+def _kept_name(number: int) -> str:
+    return f"labels-before-{number}.parquet"
+
+
+def _last_kept_number(competition: str | Path) -> int:
+    names = (path.name for path in Path(competition, HIDDEN).iterdir())
+    found = (re.fullmatch(r"labels-before-(\d+)\.parquet", name) for name in names)
+    return max((int(match[1]) for match in found if match), default=0)
+
+
+def _last_kept_name(competition: str | Path) -> str:
+    if number := _last_kept_number(competition):
+        return _kept_name(number)
+    raise KionError("There is no correction of the labels to undo.")
 
 
 def read_secret(competition: str | Path) -> bytes:

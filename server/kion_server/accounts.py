@@ -13,6 +13,7 @@ from kion_server import credentials, teams
 from kion_server.contest import Contest, State
 from kion_server.credentials import Kind
 from kion_server.errors import Forbidden, NotFound, NotSignedIn
+from kion_server.outcomes import Outcome
 from kion_server.schema import Account, Invitation, Team
 from kion_server.text import MAX_NAME, limited, name_key, valid_name
 from kion_server.throttle import Limit
@@ -101,14 +102,16 @@ def join(
 
 
 def check_password(contest: Contest, name: str, password: str, address: str) -> Account:
+    with contest.database.read() as session:
+        account = find(session, name)
+    # Guesses count against one password, so a reset or a change ends a lockout.
+    target = f"{name_key(name)} {account and account.password_hash}"
     limits = (
-        Limit("failed sign-ins", f"{address} {name_key(name)}", TRIES_PER_NAME),
-        Limit("failed sign-ins to this account", name_key(name), TRIES_PER_NAME_FROM_ANYWHERE),
+        Limit("failed sign-ins", f"{address} {target}", TRIES_PER_NAME),
+        Limit("failed sign-ins to this account", target, TRIES_PER_NAME_FROM_ANYWHERE),
         Limit("failed sign-ins from this address", address, TRIES_PER_ADDRESS),
     )
     _count_try(contest, *limits)
-    with contest.database.read() as session:
-        account = find(session, name)
     if not _matches(password, account) or account is None:
         raise NotSignedIn("The name or the password is wrong.")
     with contest.database.write() as session:
@@ -122,14 +125,16 @@ def identify(contest: Contest, kind: Kind, secret: str) -> Account | None:
         return credentials.holder(session, kind, secret, contest.now())
 
 
-def check_token(contest: Contest, token: str) -> Account:
-    """For signing in to the pages, which a token does only until its account has a password."""
-    account = identify(contest, Kind.TOKEN, token)
-    if account is None:
-        raise NotSignedIn("This token is unknown or revoked.")
-    if account.password_hash:
-        raise NotSignedIn("This account has a password. Sign in with it.")
-    return account
+def open_session_with_token(contest: Contest, secret: str) -> str:
+    """A token signs in to the pages only until its account has a password."""
+    with contest.database.write() as session:
+        token = credentials.find_token(session, secret)
+        if token is None:
+            raise NotSignedIn("This token is unknown or revoked.")
+        account = session.get_one(Account, token.account_id)
+        if account.password_hash:
+            raise NotSignedIn("This account has a password. Sign in with it.")
+        return credentials.issue(session, account, Kind.SESSION, contest.now(), token_id=token.id)
 
 
 def issue(contest: Contest, account: Account, kind: Kind, label: str = "") -> str:
@@ -143,12 +148,16 @@ def sign_out(contest: Contest, secret: str) -> None:
         credentials.revoke(session, secret)
 
 
-def revoke_token(contest: Contest, account: Account, token_id: int) -> None:
+def revoke_token(contest: Contest, account: Account, token_id: int) -> Outcome:
     with contest.database.write() as session:
         own = {token.id: token for token in credentials.tokens(session, account)}
         if token_id not in own:
-            raise NotFound("You have no such token.")
-        session.delete(own[token_id])
+            return Outcome.unchanged("That token is revoked already, or is not yours.")
+        credentials.revoke_token(session, token := own[token_id])
+        named = f" {token.label!r}" if token.label else ""
+    return Outcome(
+        f"The token{named} is revoked, and browsers that signed in with it are signed out."
+    )
 
 
 def _spend_link(contest: Contest, session: Session, kind: Kind, code: str) -> Account:

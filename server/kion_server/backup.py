@@ -19,21 +19,26 @@ from kion_server.storage import durable, new_zip
 _DATABASE = f"server/{SQLITE_FILE}"
 
 
-def back_up(contest: Contest, out: Path) -> None:
-    """The contest goes on meanwhile. An entry's file is stored before its row and never changes."""
+def back_up(contest: Contest, out: Path) -> int:
+    """Gives how many entries had no file. Nothing is written to the contest's own disk.
+
+    The contest goes on meanwhile: an entry's file is stored before its row and never changes.
+    """
     if out.exists():
         raise KionError(f"{out} exists. Name a new file.")
     contest.refuse_inside_release(out)
-    with contest.lock("labels"), tempfile.TemporaryDirectory(dir=contest.home) as scratch:
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with contest.lock("labels"), tempfile.TemporaryDirectory(dir=out.parent) as scratch:
         snapshot = Path(scratch) / SQLITE_FILE
         with closing(Database(snapshot)) as copy:
             copy.copy_from(contest.database)
             with copy.read() as session:
                 uploads = [contest.uploads / n for n in session.scalars(select(Entry.stored_as))]
+        present = [path for path in uploads if path.is_file()]
         cut = [
             path for part in ("release", "hidden") for path in (contest.folder / part).rglob("*")
         ]
-        paths = [*filter(Path.is_file, cut), contest.home / IDENTITY_FILE, *uploads]
+        paths = [*filter(Path.is_file, cut), contest.home / IDENTITY_FILE, *present]
         with (
             durable(out) as file,
             new_zip(file) as archive,
@@ -43,6 +48,7 @@ def back_up(contest: Contest, out: Path) -> None:
             for path in paths:
                 archive.write(path, path.relative_to(contest.folder))
                 advance(1)
+    return len(uploads) - len(present)
 
 
 def restore(backup: Path, out: Path, database_url: str | None = None) -> None:

@@ -1,22 +1,19 @@
 """The public, sandbox and private boards, derived from the entries."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
-from kion_server import rules
-from kion_server.contest import Contest, Scoring, State
+from kion_server import finals, rules
+from kion_server.contest import Contest, State
 from kion_server.errors import Forbidden
 from kion_server.rules import Scored
 from kion_server.schema import Entry, Revision, Team
-
-FINAL_DECIMALS = 6
-"""Final ranks follow exact scores; this is only how many decimals are printed."""
 
 
 class BoardName(StrEnum):
@@ -37,12 +34,25 @@ class Row(BaseModel):
 
 
 class FinalRow(Row):
+    """A test or an interval is null where it needs a file that the server no longer has."""
+
     rank_change: int | None = Field(description="Places gained since the public board.")
     hot: float | None
     cold: float | None
-    low: float = Field(description="With `high`, the score's 95% interval.")
-    high: float
-    tied_with_above: bool = Field(description="A paired test cannot tell it from the team above.")
+    low: float | None = Field(default=None, description="With `high`, the score's 95% interval.")
+    high: float | None = None
+    tied_with_above: bool | None = Field(
+        default=False, description="A paired test cannot tell it from the team above."
+    )
+    tied_with_winner: bool | None = Field(
+        default=None, description="A paired test cannot tell it from the winner."
+    )
+    tied_with_rank: int | None = Field(
+        default=None, description="The winner or its group's leader, if it cannot be told from it."
+    )
+    behind_rank: int | None = Field(
+        default=None, description="If it starts a group: a rank that it is significantly behind."
+    )
 
 
 class Board(BaseModel):
@@ -54,34 +64,24 @@ class Board(BaseModel):
     rows: list[FinalRow] | list[Row]
 
 
-def shown_decimals(scoring: Scoring, name: BoardName) -> int:
-    if name is BoardName.PRIVATE:
-        return FINAL_DECIMALS
-    return scoring.decimals["public" if name is BoardName.PUBLIC else "private"]
+def _on_board(sandbox: bool, *columns: Any) -> Select:
+    disqualified = select(Team.id).where(Team.disqualified)
+    return select(*columns).where(
+        Entry.sandbox == sandbox, ~Entry.void, ~Entry.outdated, Entry.team_id.not_in(disqualified)
+    )
 
 
 def _standing(name: BoardName) -> Select:
     """The entries that stand on a board, with their exact scores."""
     score = Entry.public_score if name is BoardName.PUBLIC else Entry.private_score
-    disqualified = select(Team.id).where(Team.disqualified)
-    return select(Entry.id, Entry.team_id, Entry.received_at, score.label("score")).where(
-        Entry.sandbox == (name is BoardName.SANDBOX),
-        ~Entry.void,
-        Entry.team_id.not_in(disqualified),
-    )
+    columns = Entry.id, Entry.team_id, Entry.received_at, score.label("score")
+    return _on_board(name is BoardName.SANDBOX, *columns)
 
 
-def _scored(session: Session, scoring: Scoring, name: BoardName, query: Select) -> list[Scored]:
-    """With the score by which this board ranks."""
-    found = session.connection().execute(query)
-    if name is BoardName.PRIVATE:
-        return [Scored(*row) for row in found]
-    places = shown_decimals(scoring, name)
-    return [Scored(id_, team, at, round(exact, places)) for id_, team, at, exact in found]
-
-
-def _ranked(session: Session, name: BoardName, candidates: Iterable[Scored]) -> list[Row]:
-    """A row for each team's best candidate."""
+def _ranked(
+    session: Session, name: BoardName, candidates: Iterable[Scored], decimals: int | None = None
+) -> list[Row]:
+    """A row for each team's best candidate. Scores are rounded only after they are ranked."""
     standing = _standing(name).subquery()
     sent = select(func.count()).where(standing.c.team_id == Team.id).scalar_subquery()
     found = session.connection().execute(select(Team.id, Team.name, Team.baseline, sent))
@@ -92,7 +92,7 @@ def _ranked(session: Session, name: BoardName, candidates: Iterable[Scored]) -> 
         Row(
             rank=ranks.get(team_id),
             team_id=team_id,
-            score=score,
+            score=score if decimals is None else round(score, decimals),
             entry_id=entry_id,
             received_at=received_at,
             **teams[team_id],
@@ -101,30 +101,27 @@ def _ranked(session: Session, name: BoardName, candidates: Iterable[Scored]) -> 
     ]
 
 
-def best_rows(session: Session, scoring: Scoring, name: BoardName) -> list[Row]:
+def _best_rows(session: Session, name: BoardName, decimals: int | None) -> list[Row]:
     """The public or the sandbox board."""
-    # Every upload rebuilds this, so only entries that could round to their team's best are read.
+    # Every upload rebuilds this, so only the entries with their team's best score are read.
     standing, rivals = _standing(name).subquery(), _standing(name).subquery()
     tops = select(rivals.c.team_id, func.max(rivals.c.score).label("top"))
     top = tops.group_by(rivals.c.team_id).subquery()
-    reach = 2 * 10.0 ** -shown_decimals(scoring, name)
-    near = (standing.c.team_id == top.c.team_id) & (standing.c.score >= top.c.top - reach)
-    query = select(standing).join(top, near)
-    return _ranked(session, name, _scored(session, scoring, name, query))
+    is_best = (standing.c.team_id == top.c.team_id) & (standing.c.score == top.c.top)
+    found = session.connection().execute(select(standing).join(top, is_best))
+    return _ranked(session, name, (Scored(*row) for row in found), decimals)
 
 
-def private_rows(session: Session, scoring: Scoring) -> list[Row]:
-    """The private board as the entries and the picks stand now."""
-    public, private = (
-        _scored(session, scoring, name, _standing(name))
-        for name in (BoardName.PUBLIC, BoardName.PRIVATE)
+def private_rows(session: Session, state: State) -> tuple[list[Row], dict[int, int | None]]:
+    """The private board as the entries and the picks stand now, and the public ranks by team."""
+    query = _on_board(False, *finals.COLUMNS, Entry.private_score)
+    eligible = session.connection().execute(query).all()
+    chosen = finals.among(eligible, state)
+    private = (
+        Scored(e.id, e.team_id, e.received_at, e.private_score) for e in eligible if e.id in chosen
     )
-    picked = set(session.scalars(select(Entry.id).where(Entry.picked)))
-    by_team = defaultdict(list)
-    for entry in public:
-        by_team[entry.team_id].append(entry)
-    finals = {id_ for entries in by_team.values() for id_ in rules.finals(entries, picked)}
-    return _ranked(session, BoardName.PRIVATE, (entry for entry in private if entry.id in finals))
+    public = _ranked(session, BoardName.PUBLIC, finals.public_scores(eligible, state))
+    return _ranked(session, BoardName.PRIVATE, private), {row.team_id: row.rank for row in public}
 
 
 def history(contest: Contest, board: Board, team_ids: list[int]) -> list[Scored]:
@@ -136,30 +133,32 @@ def history(contest: Contest, board: Board, team_ids: list[int]) -> list[Scored]
     *columns, best_so_far = timeline.c
     wanted = (timeline.c.score == best_so_far) | timeline.c.team_id.in_(team_ids)
     with contest.database.read() as session:
-        query = select(*columns).where(wanted)
-        return _scored(session, State.read(session).scoring, board.board, query)
+        found = session.connection().execute(select(*columns).where(wanted))
+        return [
+            Scored(id_, team, at, round(exact, board.decimals)) for id_, team, at, exact in found
+        ]
 
 
 def last_revision(session: Session) -> Revision | None:
     return session.scalar(select(Revision).order_by(Revision.number.desc()).limit(1))
 
 
-def derive(contest: Contest, name: BoardName) -> Board:
+def derive(contest: Contest, name: BoardName, rounded: bool = False) -> Board:
     """Any board, whatever the phase. Participants get theirs from `published`."""
     with contest.database.read() as session:
-        scoring = State.read(session).scoring
+        state = State.read(session)
         revision = None
         rows: list[FinalRow] | list[Row]
         if name is not BoardName.PRIVATE:
-            rows = best_rows(session, scoring, name)
+            rows = _best_rows(session, name, state.settings.decimals if rounded else None)
         elif revision := last_revision(session):
             rows = [FinalRow.model_validate(row) for row in revision.rows]
         else:
-            rows = private_rows(session, scoring)
+            rows, _ = private_rows(session, state)
     return Board(
         board=name,
-        metric=scoring.metric,
-        decimals=shown_decimals(scoring, name),
+        metric=state.scoring.metric,
+        decimals=state.settings.decimals,
         simulated=contest.manifest.simulated,
         revision=revision.number if revision else None,
         rows=rows,
@@ -169,4 +168,4 @@ def derive(contest: Contest, name: BoardName) -> Board:
 def published(contest: Contest, state: State, name: BoardName) -> Board:
     if name is not BoardName.PUBLIC and state.revealed_at is None:
         raise Forbidden(f"The {name} board opens when the results are revealed.")
-    return state.cached(name, lambda: derive(contest, name))
+    return state.cached(name, lambda: derive(contest, name, rounded=True))

@@ -18,9 +18,9 @@ from kion_kit.errors import KionError
 from kion_server import rules
 from kion_server.database import Database
 from kion_server.errors import Unavailable
-from kion_server.schema import Account, AuditEvent, ContestRow
+from kion_server.schema import Account, AuditEvent, ContestRow, Entry
 from kion_server.settings import ContestSettings
-from kion_server.storage import durable
+from kion_server.storage import balance_reserve, durable
 
 # These bring Polars and NumPy, which most of the organiser's actions do without.
 if TYPE_CHECKING:
@@ -43,15 +43,10 @@ class Scoring:
 
     fingerprint: str
     metric: str
-    decimals: dict[str, int]
 
     @classmethod
     def of(cls, scorer: "Evaluator") -> Self:
-        decimals = {board: rules.decimals(users) for board, users in scorer.board_users.items()}
-        return cls(scorer.fingerprint, scorer.manifest.metric_label, decimals)
-
-    def rounded(self, score: float, board: str) -> float:
-        return round(score, self.decimals[board])
+        return cls(scorer.fingerprint, scorer.manifest.metric_label)
 
 
 @dataclass(frozen=True)
@@ -62,6 +57,7 @@ class State:
     settings: ContestSettings
     scoring: Scoring
     revealed_at: datetime | None
+    finals_rounding: int | None
     _derived: dict[Hashable, Any] = field(default_factory=dict)
     _deriving: dict[Hashable, threading.Lock] = field(default_factory=dict)
 
@@ -69,7 +65,8 @@ class State:
     def read(cls, session: Session) -> Self:
         row = contest_row(session)
         settings = ContestSettings.model_validate(row.settings)
-        return cls(row.version, settings, Scoring(**row.scoring), row.revealed_at)
+        scoring = Scoring(**row.scoring)
+        return cls(row.version, settings, scoring, row.revealed_at, row.finals_rounding)
 
     def phase(self, now: datetime) -> rules.Phase:
         return rules.phase_at(now, self.settings, self.revealed_at)
@@ -108,6 +105,7 @@ class Contest:
         self._state: State | None = None
         self._scorer: Evaluator | None = None
         self._loading = threading.Lock()
+        self.make_room()
         with self.lock("open"):
             self.database = Database(database_url or self.home / SQLITE_FILE)
             self.database.migrate()
@@ -122,22 +120,31 @@ class Contest:
     def _pair_with_database(self) -> None:
         marker = self.home / IDENTITY_FILE
         identity = marker.read_text() if marker.exists() else None
-        with self.database.write() as session:
+        with self.database.read() as session:
             recorded = session.scalar(select(ContestRow.identity))
-            if recorded != identity:
-                raise KionError(
-                    f"{self.folder} and this database belong to different contests. Give the "
-                    "--database-url that the folder was first served with, or none if it had none. "
-                    "To change databases, use `kion admin backup` and `kion admin restore`."
-                )
-            if identity is None:
-                scoring = asdict(Scoring.of(self.load_scorer()))
-                identity = secrets.token_hex(16)
+        if recorded != identity:
+            raise KionError(
+                f"{self.folder} and this database belong to different contests. Give the "
+                "--database-url that the folder was first served with, or none if it had none. "
+                "To change databases, use `kion admin backup` and `kion admin restore`."
+            )
+        if identity is None:
+            scoring = asdict(Scoring.of(self.load_scorer()))
+            identity = secrets.token_hex(16)
+            with self.database.write() as session:
                 session.add(ContestRow(identity=identity, settings={}, scoring=scoring))
                 session.add(Account(name=ORGANISER, name_key=ORGANISER, organiser=True))
                 session.flush()
                 with durable(marker) as file:
                     file.write(identity.encode())
+
+    def make_room(self) -> None:
+        """On a full disk, free enough of the reserve for the organiser's next action."""
+        balance_reserve(self.home / "reserve")
+
+    def file_of(self, entry: Entry) -> Path:
+        """Where the entry's file is, unless it was pruned or lost."""
+        return self.uploads / entry.stored_as
 
     @property
     def site(self) -> str:

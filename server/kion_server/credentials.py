@@ -32,7 +32,14 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def issue(session: Session, account: Account, kind: Kind, now: datetime, label: str = "") -> str:
+def issue(
+    session: Session,
+    account: Account,
+    kind: Kind,
+    now: datetime,
+    label: str = "",
+    token_id: int | None = None,
+) -> str:
     """A new secret, which can never be shown again."""
     session.execute(delete(Credential).where(Credential.expires_at <= now))
     if kind is Kind.TOKEN and len(tokens(session, account)) >= MAX_TOKENS:
@@ -44,6 +51,7 @@ def issue(session: Session, account: Account, kind: Kind, now: datetime, label: 
             kind=kind,
             label=label,
             account_id=account.id,
+            token_id=token_id,
             created_at=now,
             expires_at=now + LIFETIME[kind] if kind in LIFETIME else None,
         )
@@ -60,6 +68,10 @@ def holder(session: Session, kind: Kind, secret: str, now: datetime) -> Account 
     )
 
 
+def find_token(session: Session, secret: str) -> Credential | None:
+    return session.scalar(select(Credential).filter_by(digest=_digest(secret), kind=Kind.TOKEN))
+
+
 def tokens(session: Session, account: Account) -> list[Credential]:
     own = select(Credential).filter_by(account_id=account.id, kind=Kind.TOKEN)
     return list(session.scalars(own.order_by(Credential.id)))
@@ -67,6 +79,12 @@ def tokens(session: Session, account: Account) -> list[Credential]:
 
 def revoke(session: Session, secret: str) -> None:
     session.execute(delete(Credential).filter_by(digest=_digest(secret)))
+
+
+def revoke_token(session: Session, token: Credential) -> None:
+    """With the browser sessions that it opened."""
+    session.execute(delete(Credential).filter_by(token_id=token.id))
+    session.delete(token)
 
 
 def revoke_all(session: Session, account: Account, *kinds: Kind) -> None:

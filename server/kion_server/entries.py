@@ -1,14 +1,14 @@
-"""A team's entries once they are made: its quota, notes and finals."""
+"""A team's entries once they are made: its quota and its notes."""
 
 from datetime import datetime
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kion_kit.errors import KionError
 from kion_server import rules, teams
 from kion_server.contest import Contest, State
 from kion_server.errors import NotFound
+from kion_server.outcomes import Outcome
 from kion_server.rules import Phase
 from kion_server.schema import Account, Entry, Team
 from kion_server.text import MAX_NOTE, limited
@@ -33,17 +33,11 @@ def own(session: Session, account: Account, entry_id: int) -> Entry:
     raise NotFound("Your team has no such entry.")
 
 
-def set_note(contest: Contest, account: Account, entry_id: int, note: str) -> None:
+def set_note(contest: Contest, account: Account, entry_id: int, note: str) -> Outcome:
+    note = limited(note, "A note", MAX_NOTE)
     with contest.database.write() as session:
-        own(session, account, entry_id).note = limited(note, "A note", MAX_NOTE)
-
-
-def pick_finals(contest: Contest, account: Account, entry_ids: set[int]) -> None:
-    if len(entry_ids) > rules.FINALS:
-        raise KionError(f"Pick at most {rules.FINALS} finals.")
-    with contest.database.write() as session:
-        entries = of_team(session, teams.changeable_team(contest, session, account))
-        if unknown := entry_ids - {entry.id for entry in entries if not entry.void}:
-            raise KionError(f"Entry {min(unknown)} is void or not your team's.")
-        for entry in entries:
-            entry.picked = entry.id in entry_ids
+        entry = own(session, account, entry_id)
+        if entry.note == note:
+            return Outcome.unchanged(f"Entry {entry_id} has this note already.")
+        entry.note = note
+    return Outcome(f"The note of entry {entry_id} is saved.")

@@ -19,6 +19,12 @@ class NotFound(Refusal):
     status = 404
 
 
+class Stale(Refusal):
+    """The request was made from a view of the contest that no longer holds."""
+
+    status = 409
+
+
 class TooMany(Refusal):
     status = 429
 

@@ -7,6 +7,9 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Select, func, select
 
+from kion_kit.hidden import read_key
+from kion_kit.ids import ITEM, USER
+from kion_kit.pseudonyms import SOURCE
 from kion_server import boards
 from kion_server.boards import BoardName, Row
 from kion_server.contest import Contest
@@ -38,7 +41,7 @@ _ENTRIES = select(Entry.id, Team.name.label("team"), Entry.sent_by, Entry.receiv
 
 def entries(contest: Contest) -> pl.DataFrame:
     scores = Entry.public_score, Entry.private_score
-    rest = Entry.sandbox, Entry.picked, Entry.void, Entry.file_name, Entry.note
+    rest = Entry.sandbox, Entry.picked, Entry.void, Entry.file_name, Entry.note, Entry.outdated
     return _query(contest, _ENTRIES.add_columns(*scores, *rest).order_by(Entry.id))
 
 
@@ -131,4 +134,6 @@ TABLES: dict[str, Callable[[Contest], pl.DataFrame]] = {
     "identical": identical,
     "revisions": revisions,
     "audit": audit,
+    "user-ids": lambda contest: read_key(contest.folder).users.select(SOURCE, USER),
+    "item-ids": lambda contest: read_key(contest.folder).items.select(SOURCE, ITEM),
 }

@@ -6,15 +6,15 @@ from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
 from kion_server import boards, intake, rules
-from kion_server.boards import BoardName, Row
+from kion_server.boards import Row
 from kion_server.contest import Contest, Scoring, State, contest_row
 from kion_server.schema import Entry, Revision
 
 
 def _standings(session: Session) -> tuple[Scoring, list[dict[str, Any]]]:
     """The final rows, short of their statistics."""
-    scoring = State.read(session).scoring
-    public = {row.team_id: row.rank for row in boards.best_rows(session, scoring, BoardName.PUBLIC)}
+    state = State.read(session)
+    rows, public = boards.private_rows(session, state)
 
     def described(row: Row) -> dict[str, Any]:
         before = public[row.team_id]
@@ -22,7 +22,7 @@ def _standings(session: Session) -> tuple[Scoring, list[dict[str, Any]]]:
         groups = session.get_one(Entry, row.entry_id).groups["private"]
         return row.model_dump() | groups | {"rank_change": change}
 
-    return scoring, [described(row) for row in boards.private_rows(session, scoring)]
+    return state.scoring, [described(row) for row in rows]
 
 
 def _require_closed(contest: Contest, state: State) -> None:
@@ -47,6 +47,27 @@ def store_correction(contest: Contest, actor: str) -> None:
     _store_revision(contest, actor, revealing=False)
 
 
+def add_missing_tests(contest: Contest) -> None:
+    """Format 1 stored no tests against the winner. Add them, and leave the ranks as they are."""
+    with contest.database.read() as session:
+        scoring, last = State.read(session).scoring, boards.last_revision(session)
+    if not last or all("tied_with_winner" in row for row in last.rows):
+        return
+    from kion_server.uncertainty import Statistics  # Late, as in `organiser`.
+
+    tested = Statistics(contest, scoring, last).complete(last.rows)
+    rows = [new.model_dump(mode="json") | old for new, old in zip(tested, last.rows, strict=True)]
+    with contest.change() as session:
+        session.get_one(Revision, last.id).rows = rows
+
+
+def _says_the_same(stored: list[dict[str, Any]], fresh: list[dict[str, Any]]) -> bool:
+    """Fresh rows may have fields that an earlier format did not store."""
+    return len(stored) == len(fresh) and all(
+        old.items() <= new.items() for old, new in zip(stored, fresh, strict=True)
+    )
+
+
 def _store_revision(contest: Contest, actor: str, revealing: bool) -> None:
     """Statistics are slow, so they are computed unlocked and kept only if nothing moved."""
     from kion_server.uncertainty import Statistics  # Late, as in `organiser`.
@@ -66,7 +87,7 @@ def _store_revision(contest: Contest, actor: str, revealing: bool) -> None:
             if revealing:
                 _require_closed(contest, State.read(session))
                 record.revealed_at = contest.now()
-            elif last and last.rows == final:
+            elif last and _says_the_same(last.rows, final):
                 return
             number = last.number + 1 if last else 1
             session.add(

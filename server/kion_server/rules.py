@@ -1,6 +1,6 @@
 """The rules of a contest, as plain functions of data and a clock."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from enum import StrEnum
@@ -9,7 +9,6 @@ from typing import NamedTuple
 from kion_server.settings import ContestSettings
 
 FINALS = 2
-MOST_DECIMALS = 5
 TIED_ABOVE_P = 0.05
 
 
@@ -34,11 +33,6 @@ def phase_at(now: datetime, settings: ContestSettings, revealed_at: datetime | N
 def teams_may_change(phase: Phase) -> bool:
     """Whether teams may still merge, take another name and pick finals."""
     return phase in (Phase.UPCOMING, Phase.RUNNING)
-
-
-def decimals(board_users: int) -> int:
-    """min(5, floor(log10(users))). A finer score would expose single users' labels."""
-    return min(MOST_DECIMALS, len(str(board_users)) - 1)
 
 
 class Attempt(NamedTuple):
@@ -95,7 +89,7 @@ def merge_objection(members: int, attempts: Iterable[Attempt], settings: Contest
 
 
 class Scored(NamedTuple):
-    """An entry with its score on one board, already rounded if that board rounds."""
+    """An entry with its score on one board."""
 
     id: int
     team_id: int
@@ -123,10 +117,20 @@ def ranks(best: Iterable[Scored], baselines: Collection[int]) -> dict[int, int]:
     return {team_id: rank for rank, team_id in enumerate(teams, start=1)}
 
 
-def finals(public: Iterable[Scored], picked: Collection[int]) -> list[int]:
+def finals(
+    public: Iterable[Scored], picked: Collection[int], predictions: Mapping[int, Hashable]
+) -> list[int]:
     """The ids that count for one team: its picks, filled up with its best public entries."""
     order = sorted(public, key=lambda entry: (entry.id not in picked, _merit(entry)))
-    return [entry.id for entry in order[:FINALS]]
+    return first_distinct((entry.id for entry in order), predictions)
+
+
+def first_distinct(entry_ids: Iterable[int], predictions: Mapping[int, Hashable]) -> list[int]:
+    """As many of these entries as a team has finals, no two with the same predictions."""
+    first: dict[Hashable, int] = {}
+    for entry_id in entry_ids:
+        first.setdefault(predictions[entry_id], entry_id)
+    return list(first.values())[:FINALS]
 
 
 def records(entries: Iterable[Scored]) -> list[Scored]:

@@ -3,12 +3,24 @@
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, DateTime, Dialect, Double, ForeignKey, Index, Text, TypeDecorator
+from sqlalchemy import (
+    JSON,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Text,
+    TypeDecorator,
+    false,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-REVISION = "0001"
+REVISION = "0002"
 """The migration that builds the tables as they are here."""
 MAX_ID = 2**31 - 1
+_NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
+"""For a table whose rows are deleted while a page or a rate limit may still hold their ids."""
 
 
 class UtcTime(TypeDecorator[datetime]):
@@ -50,6 +62,8 @@ class ContestRow(Base):
     revealed_at: Mapped[datetime | None]
     correction: Mapped[str | None]
     """Why the final ranks are due a revision, until it is stored."""
+    finals_rounding: Mapped[int | None]
+    """Set only where format 1 revealed the results: the decimals that its finals were chosen by."""
 
     def note_correction(self, reason: str) -> None:
         if self.revealed_at:
@@ -58,6 +72,7 @@ class ContestRow(Base):
 
 class Team(Base):
     __tablename__ = "teams"
+    __table_args__ = _NEVER_REUSE_IDS
 
     name: Mapped[str]
     name_key: Mapped[str] = mapped_column(unique=True)
@@ -84,6 +99,7 @@ class Credential(Base):
     """The hash of a browser session, an API token or a one-time link."""
 
     __tablename__ = "credentials"
+    __table_args__ = _NEVER_REUSE_IDS
 
     digest: Mapped[str] = mapped_column(unique=True)
     kind: Mapped[str]
@@ -91,6 +107,8 @@ class Credential(Base):
     account_id: Mapped[int] = mapped_column(ForeignKey("accounts.id"), index=True)
     created_at: Mapped[datetime]
     expires_at: Mapped[datetime | None]
+    token_id: Mapped[int | None]
+    """For a session, the token that opened it. Revoking the token ends the session."""
 
 
 class Invitation(Base):
@@ -109,7 +127,15 @@ class Entry(Base):
     __tablename__ = "entries"
     # The public board is read from this index alone.
     __table_args__ = (
-        Index("ix_entries_board", "team_id", "sandbox", "public_score", "void", "received_at"),
+        Index(
+            "ix_entries_board",
+            "team_id",
+            "sandbox",
+            "public_score",
+            "void",
+            "outdated",
+            "received_at",
+        ),
     )
 
     team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"))
@@ -131,6 +157,13 @@ class Entry(Base):
     """By board, the scores of its hot and its cold users."""
     picked: Mapped[bool] = mapped_column(default=False)
     void: Mapped[bool] = mapped_column(default=False)
+    outdated: Mapped[bool] = mapped_column(server_default=false(), default=False)
+    """Its file was gone when the labels changed, so its scores cannot be compared with others."""
+
+    @property
+    def eligible(self) -> bool:
+        """Whether it can be a final."""
+        return not (self.sandbox or self.void or self.outdated)
 
 
 class Revision(Base):
@@ -152,6 +185,16 @@ class AuditEvent(Base):
     actor: Mapped[str]
     action: Mapped[str]
     detail: Mapped[str]
+
+
+class FormReceipt(Base):
+    """The encrypted answer to a form, for the case that the form is sent again."""
+
+    __tablename__ = "form_receipts"
+
+    digest: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[datetime] = mapped_column(index=True)
+    answer: Mapped[bytes]
 
 
 class Strike(Base):

@@ -83,6 +83,9 @@ class ContestSettings(BaseModel, frozen=True, extra="forbid"):
     board_needs_signin: bool = Field(
         False, title="Board needs sign-in", description="Only people signed in see the boards."
     )
+    decimals: int = Field(
+        5, ge=1, le=5, description="Of the scores that are shown. Ranks follow exact scores."
+    )
     max_upload_mb: int = Field(
         256, ge=1, le=4096, title="Largest upload", description="In megabytes."
     )

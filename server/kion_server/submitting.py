@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, BinaryIO
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from kion_scorer.checking import Submission
@@ -154,18 +154,27 @@ def _record(
             raise _LabelsChanged
         sandbox = state.phase(at) is Phase.REVEALED
         same = {"team_id": team.id, "sandbox": sandbox, "predictions": submission.fingerprint}
-        if earlier := session.scalar(select(Entry).filter_by(**same).order_by(Entry.id).limit(1)):
-            return earlier, False
         base_name = one_line(upload.name).replace("\\", "/").rpartition("/")[2]
+        file = {
+            "stored_as": upload.receipt.path.name,
+            "file_name": base_name[-MAX_FILE_NAME:] or "submission",
+        }
+        copies = select(Entry).filter_by(**same).order_by(Entry.void, Entry.id)
+        if earlier := session.scalar(copies.limit(1)):
+            if not earlier.void and (earlier.outdated or not contest.file_of(earlier).is_file()):
+                # The upload takes the place of a file that was pruned or lost.
+                restored = columns | file | {"note": earlier.note, "outdated": False}
+                session.execute(update(Entry).filter_by(id=earlier.id).values(restored))
+                session.refresh(earlier)
+            return earlier, False
         entry = Entry(
             granted=_charge(session, state, team, at),
             sent_by=account.name,
             received_at=at,
-            stored_as=upload.receipt.path.name,
-            file_name=base_name[-MAX_FILE_NAME:] or "submission",
             notices=submission.notices,
             team_id=team.id,
             sandbox=sandbox,
+            **file,
             **columns,
         )
         session.add(entry)

@@ -9,6 +9,7 @@ from kion_kit.errors import KionError
 from kion_server import rules
 from kion_server.contest import Contest, State
 from kion_server.errors import Forbidden, NotFound
+from kion_server.outcomes import Outcome
 from kion_server.schema import Account, Entry, Team
 from kion_server.text import name_key, one_line, valid_name
 
@@ -71,12 +72,15 @@ def changeable_team(contest: Contest, session: Session, account: Account) -> Tea
     return team_of(session, account)
 
 
-def rename(contest: Contest, account: Account, name: str) -> None:
+def rename(contest: Contest, account: Account, name: str) -> Outcome:
     with contest.change() as session:
         team = changeable_team(contest, session, account)
         name = _free_name(session, name, team)
+        if name == team.name:
+            return Outcome.unchanged(f"Your team is named {name} already.")
         contest.audit(session, account.name, "rename team", f"{team.name} to {name}")
         team.name, team.name_key = name, name_key(name)
+    return Outcome(f"Your team is now named {name}.")
 
 
 def replace_code(contest: Contest, account: Account) -> None:
@@ -84,12 +88,28 @@ def replace_code(contest: Contest, account: Account) -> None:
         team_of(session, account).join_code = new_code()
 
 
-def merge(contest: Contest, account: Account, code: str) -> str:
+def _merge_picks(session: Session, host: Team, joiner: Team) -> list[int]:
+    """The host's picks stand, and the joiner's fill any free place. Gives the ids left out."""
+    picks = session.scalars(
+        select(Entry)
+        .where(Entry.picked, Entry.team_id.in_([host.id, joiner.id]))
+        .order_by(Entry.team_id != host.id, Entry.public_score.desc(), Entry.id)
+    ).all()
+    predictions = {entry.id: entry.predictions for entry in picks if entry.eligible}
+    kept = rules.first_distinct(predictions, predictions)
+    for entry in picks:
+        entry.picked = entry.id in kept
+    return sorted(predictions.keys() - kept)
+
+
+def merge(contest: Contest, account: Account, code: str) -> Outcome:
     """Move this account's whole team, with its entries and grants, into the team with `code`."""
     with contest.change() as session:
         own = changeable_team(contest, session, account)
         host = session.scalar(select(Team).filter_by(join_code=typed_code(code)))
-        if host is None or host is own:
+        if host is own:
+            return Outcome.unchanged(f"You are in {own.name} already.")
+        if host is None:
             raise KionError("That is not another team's code. Its members see it on their account.")
         if any(team.disqualified or team.baseline for team in (own, host)):
             raise Forbidden("A baseline or a disqualified team cannot merge.")
@@ -98,10 +118,15 @@ def merge(contest: Contest, account: Account, code: str) -> str:
         if objection := rules.merge_objection(people, entries, State.read(session).settings):
             raise KionError(objection)
         session.execute(update(Account).filter_by(team_id=own.id).values(team_id=host.id))
-        # The host's picks stand, so that the team never has more than two.
-        moved = update(Entry).filter_by(team_id=own.id)
-        session.execute(moved.values(team_id=host.id, picked=False))
+        dropped = _merge_picks(session, host, own)
+        session.execute(update(Entry).filter_by(team_id=own.id).values(team_id=host.id))
         host.extra_attempts += own.extra_attempts
         contest.audit(session, account.name, "merge teams", f"{own.name} into {host.name}")
         session.delete(own)
-        return host.name
+        message = f"You are now in {host.name}."
+    if dropped:
+        message += (
+            f" A team has {rules.FINALS} different finals, and the picks of the team you joined "
+            f"come first. No longer picked: entry {' and entry '.join(map(str, dropped))}."
+        )
+    return Outcome(message)

@@ -1,11 +1,12 @@
 """What a team is told of itself. Private scores pass only through here, and only once revealed."""
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 
 from pydantic import BaseModel, Field
 
-from kion_server import entries, rules, teams
-from kion_server.boards import FINAL_DECIMALS
+from kion_server import entries, finals, teams
 from kion_server.contest import Contest, State
 from kion_server.schema import Account, Entry
 
@@ -20,10 +21,12 @@ class EntryView(BaseModel):
     received_at: datetime
     sent_by: str
     file_name: str
+    has_file: bool = Field(description="False once the file is pruned or lost.")
     note: str
     notices: list[str]
     sandbox: bool
     void: bool
+    outdated: bool = Field(description="Off the boards: it had no file when the labels changed.")
     picked: bool
     final: bool = Field(description="Counts on the private board, picked or by its public score.")
 
@@ -39,54 +42,49 @@ class TeamView(BaseModel):
     resets_at: datetime
 
 
-def _entry_view(entry: Entry, state: State, final: bool) -> EntryView:
-    def shown(score: float, board: str) -> float:
-        if board == "private" and not entry.sandbox:
-            return round(score, FINAL_DECIMALS)
-        return state.scoring.rounded(score, board)
-
+def _entry_view(contest: Contest, entry: Entry, state: State, final: bool) -> EntryView:
+    decimals = state.settings.decimals
     private_score = groups = None
     if state.revealed_at:
-        private_score = shown(entry.private_score, "private")
+        private_score = round(entry.private_score, decimals)
         groups = {
-            board: {group: score and shown(score, board) for group, score in scores.items()}
+            board: {group: score and round(score, decimals) for group, score in scores.items()}
             for board, scores in entry.groups.items()
         }
     return EntryView(
         id=entry.id,
-        public_score=shown(entry.public_score, "public"),
+        public_score=round(entry.public_score, decimals),
         private_score=private_score,
         groups=groups,
         received_at=entry.received_at,
         sent_by=entry.sent_by,
         file_name=entry.file_name,
+        has_file=contest.file_of(entry).is_file(),
         note=entry.note,
         notices=entry.notices,
         sandbox=entry.sandbox,
         void=entry.void,
+        outdated=entry.outdated,
         picked=entry.picked,
         final=final,
     )
 
 
-def own_entries(contest: Contest, account: Account) -> list[EntryView]:
-    """Newest first."""
+def _own_views(contest: Contest, account: Account) -> dict[int, Callable[[], EntryView]]:
     with contest.database.read() as session:
         state = State.read(session)
         sent = entries.of_team(session, teams.team_of(session, account))
-    public = [
-        rules.Scored(
-            e.id, e.team_id, e.received_at, state.scoring.rounded(e.public_score, "public")
-        )
-        for e in sent
-        if not (e.sandbox or e.void)
-    ]
-    finals = rules.finals(public, {entry.id for entry in sent if entry.picked})
-    return [_entry_view(entry, state, entry.id in finals) for entry in sent]
+    chosen = finals.among([entry for entry in sent if entry.eligible], state)
+    return {e.id: partial(_entry_view, contest, e, state, e.id in chosen) for e in sent}
+
+
+def own_entries(contest: Contest, account: Account) -> list[EntryView]:
+    """Newest first."""
+    return [build() for build in _own_views(contest, account).values()]
 
 
 def own_entry(contest: Contest, account: Account, entry_id: int) -> EntryView:
-    return next(view for view in own_entries(contest, account) if view.id == entry_id)
+    return _own_views(contest, account)[entry_id]()
 
 
 def own_team(contest: Contest, state: State, account: Account) -> TeamView:

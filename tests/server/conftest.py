@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from kion_kit.split import split
-from tests.server.helpers import Site, write_log
+from kion_kit.split import SplitOptions, split
+from tests.server.helpers import FORMAT_1, Site, write_log
 
 _databases = itertools.count()
 
@@ -64,7 +64,9 @@ def log(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def fresh_split(log, tmp_path_factory):
-    split(log, out := tmp_path_factory.mktemp("split") / "contest")
+    out = tmp_path_factory.mktemp("split") / "contest"
+    # A fixed secret gives the same pseudonyms, and so the same scores, in every run.
+    split(log, out, SplitOptions(hide_item_ids=False, secret_from=FORMAT_1))
     return out
 
 

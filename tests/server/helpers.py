@@ -8,6 +8,8 @@ import sys
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
+from html import unescape
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -21,10 +23,11 @@ from kion_server.organiser import Organiser
 START = datetime(2030, 5, 1, 12, tzinfo=UTC)
 PASSWORD = "a long enough password"
 ITEMS = 60
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1" / "contest"
 
 
 def write_log(path):
-    """Over a thousand users in each hidden week, so that public scores have three decimals."""
+    """Over a thousand users in each hidden week."""
     random = np.random.default_rng(0)
     events = 9000
     weights = 1 / np.arange(1, ITEMS + 1)
@@ -47,18 +50,37 @@ def _answers(folder):
     return targets, {board: dict(pairs[:, :2].iter_rows()) for board, pairs in labels.items()}
 
 
-def predictions(folder, public=0.0, private=0.0, variant=0):
-    """Right for such a share of each board's users. Variants differ but score the same."""
+def predictions(folder, public=0.0, private=0.0, variant=0, shift=0):
+    """Right for such a share of each board's users. Variants differ but score the same.
+
+    Another `shift` is right about other users.
+    """
     targets, answers = _answers(folder)
     lines = ["user_id,item_id"]
     for place, user in enumerate(targets):
         shares = (("public", public), ("private", private))
         known = [
-            answers[b][user] for b, s in shares if user in answers[b] and place % 100 < 100 * s
+            answers[b][user]
+            for b, s in shares
+            if user in answers[b] and (place + shift) % 100 < 100 * s
         ]
         items = [*dict.fromkeys([*known, 0]), *([1000 + variant] if place == 0 else [])]
         lines.append(f'{user},"{items}"')
     return "\n".join([*lines, ""]).encode()
+
+
+def forms_in(html):
+    """The hidden fields of each form on a page."""
+    hidden = r'<input type="hidden" name="([\w-]+)" value="([^"]*)"'
+    return [
+        {name: unescape(value) for name, value in re.findall(hidden, form)}
+        for form in re.findall(r'<form method="post".*?</form>', html, re.DOTALL)
+    ]
+
+
+def alert_in(answer):
+    """The message at the top of a page."""
+    return unescape(re.search(r'<p class="alert [^>]*>([^<]*)', answer.text)[1])
 
 
 class Visitor(httpx.Client):
@@ -76,6 +98,10 @@ class Visitor(httpx.Client):
 
     def fill(self, page, **fields):
         return self.post(page, data={"csrf": self.csrf(), **fields})
+
+    def form(self, page, **wanted):
+        """The hidden fields of the page's first form that has these, as a tab keeps them."""
+        return next(f for f in forms_in(self.get(page).text) if wanted.items() <= f.items())
 
     def upload(self, content, name="submission.csv", **fields):
         headers = {} if self.token else {"X-CSRF-Token": self.csrf()}
@@ -147,6 +173,9 @@ class Site:
         self.wait(seconds=1)
         self.organiser.close()
         self.organiser.reveal()
+
+    def audited(self):
+        return self.organiser.table("audit").filter(pl.col("action") != "view")["action"].to_list()
 
     def stored_files(self):
         return len(list(self.contest.uploads.iterdir()))

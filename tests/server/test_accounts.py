@@ -39,7 +39,8 @@ def test_a_token_works_until_it_is_revoked_and_is_no_session(site):
     assert site.browser().fill("/signin", token=script.token).status_code == 401
     assert script.fill("/account", do="token").status_code == 403
     token_id = re.search(r'name="token" value="(\d+)"', browser.get("/account").text)[1]
-    assert site.join("other").fill("/account", do="revoke", token=token_id).status_code == 404
+    assert "not yours" in site.join("other").fill("/account", do="revoke", token=token_id).text
+    assert script.get("/api/team").status_code == 200
     browser.fill("/account", do="revoke", token=token_id)
     assert script.get("/api/team").status_code == 401
     assert script.upload(site.file()).status_code == 401
@@ -50,6 +51,28 @@ def test_a_team_that_was_given_a_token_signs_in_to_the_pages_with_it(site):
     browser.fill("/signin", token=site.organiser.add_team("red"))
     site.enter(browser)
     assert sign_in(site.visitor, "red", "").status_code == 401
+
+
+def test_revoking_a_token_ends_the_sessions_that_it_opened(site):
+    token = site.organiser.add_team("red")
+    owner, thief, other = site.browser(), site.browser(), site.browser()
+    owner.get(site.organiser.sign_in_link("red"))
+    second = re.search(r"kion_\w{48}", owner.fill("/account", do="token").text)[0]
+    thief.fill("/signin", token=token)
+    other.fill("/signin", token=second)
+    owner.post("/account", data=owner.form("/account", do="revoke"))
+    assert [each.get("/api/team").status_code for each in (owner, thief, other)] == [200, 401, 200]
+    last = other.post("/account", data=other.form("/account", do="revoke"))
+    assert "is revoked" in last.text and other.get("/api/team").status_code == 401
+
+
+def test_a_reset_ends_a_lockout(site):
+    site.join("member")
+    for _ in range(accounts.TRIES_PER_NAME):
+        sign_in(site.visitor, "member", "guess")
+    assert sign_in(site.visitor, "member").status_code == 429
+    site.browser().fill(site.organiser.reset_link("member"), password=PASSWORD)
+    assert sign_in(site.visitor, "member").status_code == 201
 
 
 def test_sessions_end_on_signing_out_on_a_new_password_and_with_age(site):

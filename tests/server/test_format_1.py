@@ -1,14 +1,18 @@
+import json
 import shutil
+import sqlite3
+import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from kion_kit.hidden import read_key
 from kion_kit.release import Release
-from tests.server.helpers import PASSWORD
+from kion_server.organiser import restore
+from tests.server.helpers import FORMAT_1, PASSWORD
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1" / "contest"
-PUBLIC = [("Красные", 0.6), ("blue", 0.6), ("popular", 0.1)]
+PUBLIC = [("Красные", 0.59789), ("blue", 0.59789), ("popular", 0.12011)]
 PRIVATE = [
     ("Красные", pytest.approx(0.3963156587421293)),
     ("blue", pytest.approx(0.3311589635854342)),
@@ -17,7 +21,7 @@ PRIVATE = [
 
 
 def test_a_competition_of_format_1_still_opens_scores_and_signs_in(open_site, tmp_path):
-    folder = shutil.copytree(FIXTURE, tmp_path / "contest")
+    folder = shutil.copytree(FORMAT_1, tmp_path / "contest")
     assert Release.load(folder).targets.is_in(read_key(folder).users["user_id"].implode()).all()
     site = open_site(folder)
     site.wait(hours=1)
@@ -30,9 +34,53 @@ def test_a_competition_of_format_1_still_opens_scores_and_signs_in(open_site, tm
 
 
 def test_its_passwords_work_and_its_predictions_are_known_again(open_site, tmp_path):
-    site = open_site(shutil.copytree(FIXTURE, tmp_path / "contest"))
+    site = open_site(shutil.copytree(FORMAT_1, tmp_path / "contest"))
     member = site.browser()
     member.fill("/signin", name="member", password=PASSWORD)
     # The clock stands before the deadline, where the first entry was sent.
     again = member.upload(member.get("/api/submissions/2/file").content)
     assert (again.status_code, again.json()["id"], again.json()["picked"]) == (200, 2, True)
+
+
+def database_of(folder):
+    return closing(sqlite3.connect(folder / "server" / "contest.sqlite", isolation_level=None))
+
+
+def test_its_backup_restores_with_every_row_and_gains_the_tests_against_the_winner(
+    open_site, database_url, tmp_path
+):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "contest")
+    with zipfile.ZipFile(backup := tmp_path / "backup.zip", "w") as archive:
+        for path in filter(Path.is_file, folder.rglob("*")):
+            archive.write(path, path.relative_to(folder))
+    restore(backup, tmp_path / "restored", database_url, "test")
+    site = open_site(tmp_path / "restored", database_url)
+    with database_of(folder) as old, site.contest.database.connect() as new:
+        for table in ("teams", "accounts", "credentials", "invitations", "entries", "revisions"):
+            ids = f"SELECT id FROM {table} ORDER BY id"
+            assert new.exec_driver_sql(ids).all() == old.execute(ids).fetchall()
+        stored = json.loads(
+            old.execute("SELECT rows FROM revisions WHERE number = 2").fetchone()[0]
+        )
+    rows = site.visitor.json("/api/leaderboard?board=private")["rows"]
+    assert all(was.items() <= row.items() for was, row in zip(stored, rows, strict=True))
+    assert rows[1]["tied_with_winner"] is stored[1]["tied_with_above"]
+
+
+@pytest.mark.parametrize("revealed", [True, False])
+def test_finals_that_rounding_chose_stand_only_if_they_were_revealed(revealed, open_site, tmp_path):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "contest")
+    with database_of(folder) as old:
+        # Three entries of one team that all showed 0.6. The last is the best on both boards.
+        old.execute(
+            "UPDATE entries SET team_id = (SELECT id FROM teams WHERE name = 'blue'), picked = 0, "
+            "void = 0, sandbox = 0, public_score = 0.6 + id / 1000.0, private_score = id / 10.0 "
+            "WHERE id > 3"
+        )
+        old.execute("UPDATE entries SET void = 1 WHERE id <= 3")
+        if not revealed:
+            old.execute("UPDATE contest SET revealed_at = NULL")
+            old.execute("DELETE FROM revisions")
+    site = open_site(folder)
+    site.organiser.set_disqualified("popular", True)
+    assert site.organiser.table("private")["entry_id"].to_list() == [5 if revealed else 6]

@@ -10,17 +10,19 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from kion_kit.errors import KionError
+from kion_kit.split import split
 from kion_server import exports
 from kion_server.contest import Contest
 from kion_server.organiser import restore
 from kion_server.people import read_people
 from kion_server.schema import Base
+from tests.server.helpers import alert_in, forms_in
 
 ROSTER = "Name,Email,Team\nСтудент 1,one@example.org,A\nStudent 2,two@example.org,B\n"
 AUDITED = [
     *("set", "add team", "invite", "revoke invitation", "invite roster", "view", "reset link"),
     *("grant", "add baseline", "post baseline", "void", "restore", "disqualify", "reinstate"),
-    *("rescore", "back up", "reveal"),
+    *("prune", "back up", "reveal"),
 ]
 
 
@@ -55,6 +57,8 @@ def test_every_action_works_from_the_page_and_is_audited(site):
         do(give, **subject)
         assert site.visitor.board() == ["red", "popular"]
     do("rescore")
+    do("void", entry=site.enter(red, 0.1)["id"])
+    do("prune")
     do("backup")
     backup = re.search(r"backup-[\d-]+\.zip", admin.get("/admin").text)[0]
     assert admin.get(f"/admin/backups/{backup}").content.startswith(b"PK")
@@ -100,6 +104,8 @@ def test_every_action_works_from_the_command_and_is_audited(site, kion, tmp_path
         assert site.visitor.board() == ["[red]red", "popular"]
     assert "[red]red" in admin("show", "private")
     admin("rescore")
+    admin("void", site.enter(red, 0.1)["id"])
+    admin("prune")
     admin("backup", "--out", tmp_path / "backup.zip")
     admin("close")
     admin("reveal")
@@ -120,6 +126,8 @@ def test_every_action_works_from_the_command_and_is_audited(site, kion, tmp_path
         ("reveal DIR", 1, "close it first"),
         ("settings DIR deadline=2030-05-31 23:59", 2, "Quote a value"),
         ("rescore DIR --log DIR/missing.csv", 1, "missing.csv"),
+        ("rescore DIR --undo", 1, "no correction of the labels to undo"),
+        ("export DIR item-ids --out DIR/release/ids.csv", 1, "somewhere else"),
         ("post-baseline DIR popular DIR/missing.csv", 1, "missing.csv"),
         ("backup DIR --out DIR/release/all.zip", 1, "somewhere else"),
         ("export DIR private --out DIR/release/p.csv", 1, "somewhere else"),
@@ -163,7 +171,7 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped(folder):
 
 def test_the_export_has_a_row_for_each_person_on_the_roster(site, tmp_path):
     (roster := tmp_path / "roster.csv").write_text(ROSTER, encoding="utf-8")
-    assert [site.organiser.invite_roster(roster) for _ in range(2)] == [2, 0]
+    assert [site.organiser.invite_roster(roster).changed for _ in range(2)] == [True, False]
     code = site.organiser.table("invitations")["code"][0]
     entry = site.enter(site.join("first", code, team="red"), 0.5)
     site.join("walk-in")
@@ -171,7 +179,7 @@ def test_the_export_has_a_row_for_each_person_on_the_roster(site, tmp_path):
     assert people[
         "name", "roster_team", "account", "team", "public_score", "private_rank"
     ].rows() == [
-        ("Студент 1", "A", "first", "red", entry["public_score"], 1),
+        ("Студент 1", "A", "first", "red", pytest.approx(entry["public_score"], abs=1e-5), 1),
         ("Student 2", "B", None, None, None, None),
         (None, None, "walk-in", "walk-in", None, None),
     ]
@@ -185,13 +193,80 @@ def test_a_roster_is_read_as_a_spreadsheet_saves_it_or_refused_with_the_cause(tm
     untidy = "Spring course;;\r\n\r\n" + ROSTER.replace(",", " ; ").replace("\n", "\r\n;;\r\n")
     assert read(untidy.replace("Name", "NAME"), "utf-8-sig") == read(ROSTER)
     assert read("```\nname\nСтудент 1\n```\n") == [{"name": "Студент 1"}]
+    assert read("Student Name,Student Email,No\nAnn Lee,ann@example.org,007\n") == [
+        {"student name": "Ann Lee", "student email": "ann@example.org", "no": "007"}
+    ]
+    for header in ("Student Name", "E-mail address", "studentId", "Name of pupil", "ФИО студента"):
+        assert read(f"{header}\nAnn Lee\nBo Wu\n")[1] == {header.lower(): "Bo Wu"}
     for text, encoding, cause in (
         (ROSTER, "cp1251", "UTF-8"),
         (ROSTER.partition("\n")[2], "utf-8", "needs a header"),
-        ("name\nStudent\nStudent\n", "utf-8", "Line 3"),
+        ("name\nStudent\nStudent\n", "utf-8", "twice: Student"),
     ):
         with pytest.raises(KionError, match=cause):
             read(text, encoding)
+
+
+@pytest.mark.parametrize("kind", ["user", "item"])
+def test_the_id_maps_lead_from_the_release_back_to_the_log(log, kion, tmp_path, kind):
+    split(log, folder := tmp_path / "contest")
+    column = f"{kind}_id"
+    exported = pl.read_csv(io.StringIO(kion("admin", "export", folder, f"{kind}-ids").stdout))
+    assert exported.columns == ["source_id", column]
+    published = pl.read_csv(folder / "release" / "interactions.csv").join(exported, column)
+    training = pl.read_csv(log).filter(pl.col("timestamp") < "2024-01-15")
+    assert sorted(published["source_id"]) == sorted(training[column])
+
+
+def test_an_action_that_changes_nothing_says_so_and_is_not_audited(
+    site, kion, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("KION_DATABASE_URL", site.database_url or "")
+    site.now = site.now.replace(year=2020)
+    kept, void = (site.enter(site.team(name))["id"] for name in ("red", "blue"))
+    for name, content in (("a.csv", site.file(0.1)), ("b.csv", site.file(0.2))):
+        (tmp_path / name).write_bytes(content)
+        site.organiser.post_baseline("popular", tmp_path / name)
+    for entry in (void, 4):
+        site.organiser.set_void(entry, True)
+    site.organiser.set_disqualified("blue", True)
+    site.organiser.revoke_invitation(code := site.organiser.invite())
+    site.organiser.close()
+    before = site.audited()
+    for arguments, exit_code, says in (
+        (("void", void), 0, "Entry 2 of blue is void already"),
+        (("unvoid", kept), 0, "Entry 1 of red is not void"),
+        (("reinstate", "RED"), 0, "Team red is not disqualified"),
+        (("disqualify", "blue"), 0, "Team blue is disqualified already"),
+        (("revoke-invitation", code), 0, code),
+        (("settings", "daily_quota=5"), 0, "these values already"),
+        (("rescore",), 0, "scored again: 4"),
+        (("post-baseline", "popular", tmp_path / "a.csv"), 0, "as entry 3"),
+        (("post-baseline", "popular", tmp_path / "b.csv"), 1, "entry 4, which is void"),
+        (("grant", "red"), 1, "closed, so red cannot upload"),
+        (("grant", "popular"), 1, "popular is a baseline"),
+    ):
+        done = kion("admin", arguments[0], site.folder, *arguments[1:])
+        said = done.stdout + done.stderr
+        assert (done.returncode, says in said, "Nothing" in said) == (exit_code, True, True), said
+    assert site.audited() == before
+
+
+def test_a_deadline_in_the_past_is_asked_about(site, kion, monkeypatch):
+    admin = site.admin()
+    asked = admin.fill("/admin", do="settings", deadline="2020-05-01 11:00Z", daily_quota="7")
+    assert "closes at once" in alert_in(asked)
+    assert site.visitor.json("/api/contest")["phase"] == "running"
+    admin.post("/admin", data=forms_in(asked.text)[0])
+    contest = site.visitor.json("/api/contest")
+    assert (contest["phase"], contest["daily_quota"]) == ("closed", 7)
+    site.set(deadline="")
+    monkeypatch.setenv("KION_DATABASE_URL", site.database_url or "")
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
+    monkeypatch.setattr("typer.confirm", lambda *_, **__: False)
+    for extra, phase in (((), "running"), (("--yes",), "closed")):
+        kion("admin", "settings", site.folder, "deadline=2020-05-01 11:00Z", *extra)
+        assert site.visitor.json("/api/contest")["phase"] == phase
 
 
 def test_identical_predictions_from_different_teams_are_listed(site):

@@ -14,6 +14,7 @@ from kion_kit.hidden import read_labels, write_labels
 from kion_server import submitting
 from kion_server.organiser import restore
 from kion_server.web.app import SLOTS
+from tests.server.helpers import forms_in
 
 
 def test_an_entry_is_on_the_board_when_its_upload_returns(site):
@@ -54,12 +55,12 @@ def test_one_team_can_be_given_more_attempts(site):
 
 
 def test_scoring_again_changes_no_count_id_or_time(site):
-    assert site.organiser.rescore() == 0
+    assert "again: 0." in site.organiser.rescore().message
     team = site.team("red")
     site.enter(team, 0.5)
     before = team.json("/api/submissions"), team.left()
     site.wait(hours=1)
-    assert site.organiser.rescore() == 1
+    assert "again: 1." in site.organiser.rescore().message
     assert (team.json("/api/submissions"), team.left()) == before
 
 
@@ -125,9 +126,12 @@ def test_a_form_left_open_keeps_the_rules_that_were_set_meanwhile(site):
     admin = site.admin()
     open_form = dict(re.findall(r'name="([\w-]+)" value="([^"]*)"', admin.get("/admin").text))
     site.set(rules="Later rules")
-    for sent, kept in (("First\r\nrules", "Later rules"), ("Edited", "Edited")):
-        admin.fill("/admin", **open_form | {"do": "settings", "rules": sent})
-        assert site.contest.state().settings.rules == kept
+    for sent, status in (("First\r\nrules", 200), ("Edited", 409)):
+        page = admin.fill("/admin", **open_form | {"do": "settings", "rules": sent})
+        assert (page.status_code, site.contest.state().settings.rules) == (status, "Later rules")
+    assert ">Edited</textarea>" in page.text
+    admin.post("/admin", data=forms_in(page.text)[0] | {"rules": "Edited"})
+    assert site.contest.state().settings.rules == "Edited"
 
 
 def test_no_hidden_score_or_reference_file_is_shown(site):
@@ -149,7 +153,7 @@ def test_a_later_equal_score_does_not_take_first_place(site, monkeypatch):
     site.enter(early, 0.5, variant=1)
     assert site.organiser.table("entries")["public_score"].n_unique() == 1
     assert site.visitor.board("public", "team", "entry_id")[0] == ("early", 1)
-    # A lead that rounding hides is no lead.
+    # A lead counts even where it is too small to show.
     exact = submitting.score_columns
 
     def a_hair_better(*arguments):
@@ -159,7 +163,7 @@ def test_a_later_equal_score_does_not_take_first_place(site, monkeypatch):
     monkeypatch.setattr(submitting, "score_columns", a_hair_better)
     site.enter(late, 0.5, variant=2)
     site.enter(early, 0.5, variant=2)
-    assert site.visitor.board("public", "team", "entry_id") == [("early", 1), ("late", 2)]
+    assert site.visitor.board("public", "team", "entry_id") == [("late", 4), ("early", 5)]
 
 
 def test_changed_labels_leave_no_old_score_up(site, open_site):

@@ -9,6 +9,7 @@ from kion_kit.errors import KionError
 from kion_scorer import Scorer
 from kion_scorer.significance import interval
 from kion_server import results, scoring, submitting
+from kion_server.organiser import Organiser
 
 
 def test_the_reveal_ranks_finals_with_moves_intervals_and_ties(site, tmp_path):
@@ -30,8 +31,10 @@ def test_the_reveal_ranks_finals_with_moves_intervals_and_ties(site, tmp_path):
     scorer = Scorer.load(site.folder)
     expected = [scorer.score(path)["private"][group]["map@10"] for group in ("all", "hot", "cold")]
     expected += interval(scorer.lead_values(path, "private"))
-    assert site.visitor.board("private", "score", "hot", "cold", "low", "high")[0] == (*expected,)
-    assert steady.json("/api/submissions")[-1]["private_score"] == round(expected[0], 6)
+    assert site.visitor.board("private", "score", "hot", "cold", "low", "high")[0] == pytest.approx(
+        expected
+    )
+    assert steady.json("/api/submissions")[-1]["private_score"] == round(expected[0], 5)
     with pytest.raises(KionError, match="already"):
         site.organiser.reveal()
     with pytest.raises(KionError, match="cannot change"):
@@ -83,7 +86,7 @@ def test_the_sandbox_has_its_own_board_quota_and_repeats(site):
     assert red.upload(site.file(0.6)).status_code == 429
     best = site.enter(site.join("newcomer"), 0.0, 1.0)
     assert site.visitor.board("sandbox", "team", "score")[0] == ("newcomer", best["private_score"])
-    assert best["private_score"] == round(best["private_score"], 3)
+    assert best["private_score"] == round(best["private_score"], 5)
     assert [
         site.visitor.json(f"/api/leaderboard?board={b}") for b in ("public", "private")
     ] == before
@@ -140,7 +143,8 @@ def test_a_corrected_log_switches_all_scores_at_once(site, log, tmp_path, monkey
         return stored(*arguments)
 
     monkeypatch.setattr(scoring, "stored_submission", while_the_contest_goes_on)
-    assert site.organiser.rescore(corrected) == 2
+    agreeing = Organiser(site.contest, confirm=lambda question: None)
+    assert "again: 2." in agreeing.rescore(corrected).message
     assert meanwhile[0]["public_score"] < 1
     assert site.visitor.board("public", "team", "score")[0] == ("blue", 1)
     assert site.enter(red, 0)["public_score"] == 1

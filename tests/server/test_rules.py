@@ -22,11 +22,6 @@ def test_each_phase_starts_at_its_own_instant():
     assert rules.phase_at(NOON, ContestSettings(), None) == "running"
 
 
-def test_decimals_follow_the_boards_size():
-    sizes = (1, 9, 10, 999, 1000, 99_999, 100_000, 10**7)
-    assert [rules.decimals(users) for users in sizes] == [0, 0, 1, 2, 3, 4, 5, 5]
-
-
 def test_the_day_turns_at_midnight_in_the_contests_zone_even_when_clocks_change():
     settings = ContestSettings(timezone="Europe/Berlin", daily_quota=2)
     midnight = datetime(2030, 3, 30, 23, tzinfo=UTC)
@@ -54,9 +49,12 @@ def test_standings_agree_with_sorting_everything_in_any_order(drawn, random):
 
 def test_finals_are_the_picks_filled_up_with_the_best_public_entries():
     entries = [Scored(i, 1, NOON + i * DAY, s) for i, s in enumerate((0.1, 0.3, 0.3, 0.3, 0.2))]
-    assert rules.finals(entries, set()) == [1, 2]
-    assert rules.finals(entries, {0}) == [0, 1]
-    assert rules.finals(entries, {0, 4}) == [4, 0]
+    different, copies = dict(enumerate("abcde")), dict(enumerate("abbde"))
+    assert rules.finals(entries, set(), different) == [1, 2]
+    assert rules.finals(entries, {0}, different) == [0, 1]
+    assert rules.finals(entries, {0, 4}, different) == [4, 0]
+    assert rules.finals(entries, set(), copies) == [1, 3]
+    assert rules.finals(entries, {2}, copies) == [2, 3]
 
 
 @pytest.mark.parametrize(

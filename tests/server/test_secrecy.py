@@ -59,9 +59,11 @@ def transcript(site, session, files):
                     options = {} if method == "GET" else body | {"headers": {"X-CSRF-Token": csrf}}
                     answers.append(client.request(method, path, **options))
             for number, answer in enumerate(answers):
-                # The file server's stamps are those of the copy; tokens and ports are random.
+                # The file server's stamps are those of the copy; tokens, ids and ports are random.
                 headers = {k: v for k, v in answer.headers.items() if k not in UNSTABLE}
-                text = re.sub(rb"kion_\w{48}|127.0.0.1:\d+", b"", answer.content)
+                text = re.sub(
+                    rb'kion_\w{48}|"form_id" value="\w+|127.0.0.1:\d+', b"", answer.content
+                )
                 key = phase, role, number, answer.request.method, answer.request.url.raw_path
                 said[key] = answer.status_code, headers, text
         site.wait(days=1)

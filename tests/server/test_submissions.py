@@ -18,12 +18,11 @@ def test_a_fresh_split_takes_an_upload_and_shows_its_rounded_score(site, tmp_pat
     (path := tmp_path / "good.csv").write_bytes(site.file(0.5))
     answer = team.upload(path.read_bytes(), "решение.csv", note="first try")
     exact = Scorer.load(site.folder).score(path)["public"]["all"]["map@10"]
-    assert 1000 <= read_labels(site.folder)["public"]["user_id"].n_unique() < 10_000
-    assert (answer.status_code, answer.json()["public_score"]) == (201, round(exact, 3))
+    assert (answer.status_code, answer.json()["public_score"]) == (201, round(exact, 5))
     assert (answer.json()["file_name"], answer.json()["note"]) == ("решение.csv", "first try")
     assert team.json("/api/submissions") == [answer.json()]
     assert site.visitor.board("public", "rank", "team", "score") == [
-        (1, "Красные", round(exact, 3))
+        (1, "Красные", round(exact, 5))
     ]
     assert team.get(f"/api/submissions/{answer.json()['id']}/file").content == path.read_bytes()
 
@@ -156,7 +155,7 @@ def test_any_metric_can_lead_the_board(folder, database_url, open_site):
     site.enter(site.team("red"), 0)
     labels = read_labels(folder)["public"]
     hits = labels.filter(pl.col("item_id") == 0).height / labels["user_id"].n_unique()
-    assert site.visitor.board("public", "score") == [(round(hits, 3),)]
+    assert site.visitor.board("public", "score") == [(round(hits, 5),)]
     assert "Hit rate@10" in site.visitor.get("/leaderboard").text
 
 

@@ -3,17 +3,20 @@
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kion_cli.commands.participate import _confirm
 from kion_cli.commands.serve import DatabaseUrl, Folder
 
 if TYPE_CHECKING:
     import polars as pl
 
     from kion_server.organiser import Organiser
+    from kion_server.outcomes import Question
 
 app = typer.Typer(
     help="Run a contest: settings, people, corrections, results.", no_args_is_help=True
@@ -30,19 +33,34 @@ TableName = Annotated[
     typer.Argument(
         metavar="TABLE",
         help="public, private, sandbox, teams, entries, people, invitations, identical, "
-        "revisions or audit.",
+        "revisions, audit, user-ids or item-ids.",
     ),
 ]
+Yes = Annotated[bool, typer.Option("--yes", help="Go on without asking.")]
 ACTOR = "kion admin"
 
 
+def _ask(question: "Question", yes: bool) -> None:
+    """With no terminal to ask in, only a risky change needs --yes."""
+    from kion_kit.errors import KionError
+
+    print(question.facts, file=sys.stderr)
+    if yes:
+        return
+    if sys.stdin.isatty():
+        if not _confirm(question.prompt):
+            raise KionError("Nothing changed.")
+    elif question.risky:
+        raise KionError("Nothing changed. If this is right, add --yes.")
+
+
 @contextmanager
-def _organiser(folder: Path, database_url: str | None) -> Iterator["Organiser"]:
+def _organiser(folder: Path, database_url: str | None, yes: bool = False) -> Iterator["Organiser"]:
     from kion_server.contest import Contest
     from kion_server.organiser import Organiser
 
     with closing(Contest(folder, database_url)) as contest:
-        yield Organiser(contest, ACTOR)
+        yield Organiser(contest, ACTOR, partial(_ask, yes=yes))
 
 
 def _print_frame(frame: "pl.DataFrame") -> None:
@@ -61,6 +79,7 @@ def settings(
         typer.Argument(metavar="[NAME=VALUE]...", help="An empty value restores the default."),
     ] = None,
     rules: Annotated[Path | None, typer.Option(help="A Markdown file for the overview.")] = None,
+    yes: Yes = False,
     database_url: DatabaseUrl = None,
 ) -> None:
     """Show the settings and dates, or change them."""
@@ -72,8 +91,10 @@ def settings(
     typed = dict(change.split("=", 1) for change in changes or [])
     if rules:
         typed["rules"] = read_rules(rules)
-    with _organiser(folder, database_url) as organiser:
-        shown = organiser.configure(typed).as_typed()
+    with _organiser(folder, database_url, yes) as organiser:
+        if typed:
+            print(organiser.configure(typed).message, file=sys.stderr)
+        shown = organiser.contest.state().settings.as_typed()
     shown["rules"] = f"{len(shown['rules'])} characters"
     print_table(("setting", "value"), shown.items())
 
@@ -101,7 +122,7 @@ def invite(
         int | None, typer.Option(help="How many people may use the code. Default: any number.")
     ] = None,
     roster: Annotated[
-        Path | None, typer.Option(help="A CSV of people, who each get a personal code.")
+        Path | None, typer.Option(help="A CSV or workbook of people, who each get a personal code.")
     ] = None,
     database_url: DatabaseUrl = None,
 ) -> None:
@@ -114,7 +135,7 @@ def invite(
             print(f"People join at {organiser.contest.site}/join with this code:", file=sys.stderr)
             print(code)
         else:
-            print(f"New personal codes: {organiser.invite_roster(roster)}.", file=sys.stderr)
+            print(organiser.invite_roster(roster).message, file=sys.stderr)
             _print_frame(organiser.table("invitations"))
 
 
@@ -126,8 +147,7 @@ def revoke_invitation(
 ) -> None:
     """Stop an invitation code from working."""
     with _organiser(folder, database_url) as organiser:
-        organiser.revoke_invitation(code)
-    print("Invitation revoked.")
+        print(organiser.revoke_invitation(code).message)
 
 
 @app.command()
@@ -163,8 +183,7 @@ def grant(
 ) -> None:
     """Give a team attempts beyond its daily and total quotas."""
     with _organiser(folder, database_url) as organiser:
-        organiser.grant(team, attempts)
-    print(f"Attempts granted: {attempts}.")
+        print(organiser.grant(team, attempts).message)
 
 
 @app.command()
@@ -173,8 +192,7 @@ def void(
 ) -> None:
     """Take an entry off the boards."""
     with _organiser(folder, database_url) as organiser:
-        organiser.set_void(entry, True, reason)
-    print(f"Entry {entry} is void.")
+        print(organiser.set_void(entry, True, reason).message)
 
 
 @app.command()
@@ -183,8 +201,7 @@ def unvoid(
 ) -> None:
     """Restore a void entry."""
     with _organiser(folder, database_url) as organiser:
-        organiser.set_void(entry, False, reason)
-    print(f"Entry {entry} is restored.")
+        print(organiser.set_void(entry, False, reason).message)
 
 
 @app.command()
@@ -193,8 +210,7 @@ def disqualify(
 ) -> None:
     """Take a team off the boards and refuse its uploads."""
     with _organiser(folder, database_url) as organiser:
-        organiser.set_disqualified(team, True, reason)
-    print("Team disqualified.")
+        print(organiser.set_disqualified(team, True, reason).message)
 
 
 @app.command()
@@ -203,8 +219,7 @@ def reinstate(
 ) -> None:
     """Bring a disqualified team back, with its entries."""
     with _organiser(folder, database_url) as organiser:
-        organiser.set_disqualified(team, False, reason)
-    print("Team reinstated.")
+        print(organiser.set_disqualified(team, False, reason).message)
 
 
 @app.command()
@@ -216,7 +231,7 @@ def post_baseline(
 ) -> None:
     """Put a baseline on the boards."""
     with _organiser(folder, database_url) as organiser:
-        print(f"Posted as entry {organiser.post_baseline(name, file).id}.")
+        print(organiser.post_baseline(name, file).message)
 
 
 @app.command()
@@ -246,16 +261,14 @@ def export(
 def close(folder: Folder, database_url: DatabaseUrl = None) -> None:
     """Make this instant the deadline."""
     with _organiser(folder, database_url) as organiser:
-        organiser.close()
-    print("The contest is closed.")
+        print(organiser.close().message)
 
 
 @app.command()
 def reveal(folder: Folder, database_url: DatabaseUrl = None) -> None:
     """After the deadline: store the final ranks, publish them and open the sandbox."""
     with _organiser(folder, database_url) as organiser:
-        organiser.reveal()
-    print("The results are revealed, and the sandbox is open.")
+        print(organiser.reveal().message)
 
 
 @app.command()
@@ -264,11 +277,30 @@ def rescore(
     log: Annotated[
         str | None, typer.Option(help="A corrected log to rebuild the labels from first.")
     ] = None,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Go back to the labels from before the last --log.")
+    ] = False,
+    yes: Yes = False,
     database_url: DatabaseUrl = None,
 ) -> None:
     """Score every entry again, and switch all scores at once."""
+    if log and undo:
+        raise typer.BadParameter("Give either --log or --undo.")
+    with _organiser(folder, database_url, yes) as organiser:
+        print((organiser.undo_rescore() if undo else organiser.rescore(log)).message)
+
+
+@app.command()
+def prune(
+    folder: Folder,
+    unpicked: Annotated[
+        bool, typer.Option("--unpicked", help="Also those that teams may still pick as finals.")
+    ] = False,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Delete the files of entries that cannot decide a rank. Scores and quotas stay."""
     with _organiser(folder, database_url) as organiser:
-        print(f"Entries scored again: {organiser.rescore(log)}.")
+        print(organiser.prune(unpicked).message)
 
 
 @app.command()
@@ -279,7 +311,7 @@ def backup(
 ) -> None:
     """Back up a live contest, hidden labels included."""
     with _organiser(folder, database_url) as organiser:
-        organiser.back_up(out)
+        print(organiser.back_up(out).message, file=sys.stderr)
     print(out)
 
 

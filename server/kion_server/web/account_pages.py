@@ -6,8 +6,10 @@ from kion_kit.errors import KionError
 from kion_server import accounts, credentials, teams
 from kion_server.credentials import Kind
 from kion_server.errors import Forbidden
+from kion_server.outcomes import Outcome
+from kion_server.web import forms
 from kion_server.web.rendering import page
-from kion_server.web.visit import Asked, Posted
+from kion_server.web.visit import Asked, Posted, Visit
 
 router = APIRouter(include_in_schema=False)
 
@@ -18,12 +20,15 @@ def join_page(visit: Asked) -> Response:
 
 
 @router.post("/join")
-def join(visit: Posted) -> Response:
-    with visit.showing_outcome():
-        name, password, code, team = map(visit.field, ("name", "password", "code", "team"))
-        account = accounts.join(visit.contest, name, password, code, team, visit.address)
-        return visit.start_session(account, "/")
-    return join_page(visit)
+async def join(visit: Posted) -> Response:
+    return await forms.handle(visit, _join, join_page)
+
+
+def _join(visit: Visit) -> Outcome:
+    name, password, code, team = map(visit.field, ("name", "password", "code", "team"))
+    account = accounts.join(visit.contest, name, password, code, team, visit.address)
+    visit.start_session(account, "/")
+    return Outcome()
 
 
 @router.get("/signin")
@@ -32,33 +37,45 @@ def sign_in_page(visit: Asked) -> Response:
 
 
 @router.post("/signin")
-def sign_in(visit: Posted) -> Response:
-    with visit.showing_outcome():
-        if token := visit.field("token").strip():
-            account = accounts.check_token(visit.contest, token)
-        else:
-            name, password = visit.field("name"), visit.field("password")
-            account = accounts.check_password(visit.contest, name, password, visit.address)
-        return visit.start_session(account, "/submissions")
-    return sign_in_page(visit)
+async def sign_in(visit: Posted) -> Response:
+    return await forms.handle(visit, _sign_in, sign_in_page)
+
+
+def _sign_in(visit: Visit) -> Outcome:
+    if token := visit.field("token").strip():
+        visit.switch_session(accounts.open_session_with_token(visit.contest, token), "/submissions")
+    else:
+        name, password = visit.field("name"), visit.field("password")
+        account = accounts.check_password(visit.contest, name, password, visit.address)
+        visit.start_session(account, "/submissions")
+    return Outcome()
 
 
 @router.post("/signout")
-def sign_out(visit: Posted) -> Response:
+async def sign_out(visit: Posted) -> Response:
+    return await forms.handle(visit, _sign_out, account_page)
+
+
+def _sign_out(visit: Visit) -> Outcome:
+    was_signed_in = visit.account is not None
     accounts.sign_out(visit.contest, visit.cookie)
-    visit.cookie = ""
-    return visit.redirect("/")
+    visit.cookie, visit.next_page = "", "/"
+    return Outcome(changed=was_signed_in)
 
 
 @router.get("/link")
-def follow_link(visit: Asked, code: str = "") -> Response:
+async def follow_link(visit: Asked, code: str = "") -> Response:
+    return await visit.in_slot("writing", lambda: _follow_link(visit, code))
+
+
+def _follow_link(visit: Visit, code: str) -> Response:
     try:
-        return visit.start_session(accounts.follow_link(visit.contest, code), "/leaderboard")
+        visit.start_session(accounts.follow_link(visit.contest, code), "/leaderboard")
     except Forbidden:
         # Browsers fetch a pasted address ahead of time, which spends the link and signs them in.
         if visit.account is None:
             raise
-        return visit.redirect("/admin" if visit.account.organiser else "/leaderboard")
+    return visit.redirect("/admin" if visit.signed_in().organiser else "/leaderboard")
 
 
 @router.get("/reset")
@@ -67,16 +84,22 @@ def reset_page(visit: Asked) -> Response:
 
 
 @router.post("/reset")
-def reset(visit: Posted, code: str = "") -> Response:
-    with visit.showing_outcome():
-        password = visit.field("password")
-        account = accounts.reset_password(visit.contest, code, password, visit.address)
-        return visit.start_session(account, "/account")
-    return reset_page(visit)
+async def reset(visit: Posted) -> Response:
+    return await forms.handle(visit, _reset, reset_page)
+
+
+def _reset(visit: Visit) -> Outcome:
+    code, password = visit.request.query_params.get("code", ""), visit.field("password")
+    account = accounts.reset_password(visit.contest, code, password, visit.address)
+    visit.start_session(account, "/account")
+    return Outcome()
 
 
 @router.get("/account")
 def account_page(visit: Asked) -> Response:
+    if visit.outcome and visit.account is None:
+        # The visitor has revoked the token that opened this session.
+        return sign_in_page(visit)
     account = visit.signed_in()
     with visit.contest.database.read() as session:
         tokens = credentials.tokens(session, account)
@@ -84,31 +107,31 @@ def account_page(visit: Asked) -> Response:
 
 
 @router.post("/account")
-def change_account(visit: Posted) -> Response:
+async def change_account(visit: Posted) -> Response:
+    return await forms.handle(visit, _change_account, account_page)
+
+
+def _change_account(visit: Visit) -> Outcome:
     contest, account = visit.contest, visit.signed_in()
-    with visit.showing_outcome():
-        match visit.field("do"):
-            case "rename":
-                teams.rename(contest, account, visit.field("team"))
-                visit.message = "Team renamed."
-            case "merge":
-                visit.message = (
-                    f"You are now in {teams.merge(contest, account, visit.field('code'))}."
-                )
-            case "new-code":
-                teams.replace_code(contest, account)
-                visit.message = "The old team code no longer works."
-            case "token":
-                visit.secret = accounts.issue(contest, account, Kind.TOKEN, visit.field("label"))
-                visit.message = "Copy this token now. It is not shown again."
-            case "revoke":
-                accounts.revoke_token(contest, account, visit.number("token"))
-                visit.message = "Token revoked."
-            case "password":
-                old, new = visit.field("old"), visit.field("new")
-                accounts.change_password(contest, account, old, new, visit.address)
-                visit.cookie = accounts.issue(contest, account, Kind.SESSION)
-                visit.message = "Password saved. Other browsers are signed out."
-            case _:
-                raise KionError("This page has no such action.")
-    return account_page(visit)
+    if team := account.team:
+        forms.require_current(visit, "team", team.name, "Your team or its name")
+        forms.require_current(visit, "code", team.join_code, "Your team's code")
+    match visit.field("do"):
+        case "rename":
+            return teams.rename(contest, account, visit.field("team"))
+        case "merge":
+            return teams.merge(contest, account, visit.field("code"))
+        case "new-code":
+            teams.replace_code(contest, account)
+            return Outcome("The old team code no longer works.")
+        case "token":
+            visit.secret = accounts.issue(contest, account, Kind.TOKEN, visit.field("label"))
+            return Outcome("Copy this token now. It is not shown again.")
+        case "revoke":
+            return accounts.revoke_token(contest, account, visit.number("token"))
+        case "password":
+            old, new = visit.field("old"), visit.field("new")
+            accounts.change_password(contest, account, old, new, visit.address)
+            visit.cookie = accounts.issue(contest, account, Kind.SESSION)
+            return Outcome("Password saved. Other browsers are signed out.")
+    raise KionError("This page has no such action.")

@@ -1,10 +1,11 @@
 """The organiser's pages: forms over `Organiser`, and its tables."""
 
-import hashlib
 import io
 import math
+import re
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -17,10 +18,12 @@ from kion_kit.spreadsheet import write_csv
 from kion_server import exports
 from kion_server.errors import NotFound
 from kion_server.organiser import Organiser, restore
+from kion_server.outcomes import Outcome
 from kion_server.settings import ContestSettings
-from kion_server.web import uploads
+from kion_server.text import one_line
+from kion_server.web import forms, uploads
 from kion_server.web.rendering import page
-from kion_server.web.visit import Asked, Posted, Visit
+from kion_server.web.visit import Asked, Posted, Visit, digest
 
 ACTOR = "organiser's page"
 ROWS_PER_PAGE = 200
@@ -46,9 +49,10 @@ def _backup(visit: Visit, name: str) -> Path:
     raise NotFound("There is no such backup.")
 
 
-def _digest(text: str) -> str:
-    """Stands in the form for a setting as it was shown, whatever a browser does to line ends."""
-    return hashlib.sha256("\n".join(text.splitlines()).encode()).hexdigest()
+def _edited_settings(visit: Visit) -> list[str]:
+    """Only these are saved, so that a form left open does not undo what was set elsewhere."""
+    sent = (name for name in ContestSettings.model_fields if name in visit.form)
+    return [name for name in sent if digest(visit.field(name)) != visit.field(f"was-{name}")]
 
 
 @router.get("")
@@ -58,66 +62,66 @@ def admin(visit: Asked) -> Response:
         "admin",
         fields=ContestSettings.model_fields,
         typed=visit.state.settings.as_typed(),
-        digest=_digest,
+        edited=_edited_settings(visit),
         tables=exports.TABLES,
         backups=_backups(visit),
     )
 
 
 @router.post("")
-def act(visit: Posted) -> Response:
-    with visit.showing_outcome():
-        visit.message = _perform(visit, Organiser(visit.contest, ACTOR))
-    return admin(visit)
+async def act(visit: Posted) -> Response:
+    return await forms.handle(visit, _perform, admin)
 
 
-def _perform(visit: Visit, organiser: Organiser) -> str:
+def _perform(visit: Visit) -> Outcome:
     field, home = visit.field, visit.contest.home
+    organiser = Organiser(visit.contest, ACTOR, partial(forms.confirm, visit))
     match action := field("do"):
         case "settings":
-            names = ContestSettings.model_fields.keys() & visit.form.keys()
-            # A form left open must not undo what was set elsewhere meanwhile.
-            edited = (name for name in names if _digest(field(name)) != field(f"was-{name}"))
-            organiser.configure({name: field(name) for name in edited})
-            return "Settings saved."
+            edited, current = _edited_settings(visit), visit.state.settings.as_typed()
+            for name in edited:
+                forms.require_current(visit, name, current[name], f"The setting {name}")
+            return organiser.configure({name: field(name) for name in edited})
         case "close":
-            organiser.close()
-            return "The contest is closed."
+            return organiser.close()
         case "reveal":
-            organiser.reveal()
-            return "The results are revealed, and the sandbox is open."
+            return organiser.reveal()
         case "invite":
             code = organiser.invite(visit.number("uses") if field("uses") else None)
             visit.secret = f"{visit.site}/join?code={code}"
-            return "Send people this invitation."
+            return Outcome("Send people this invitation.")
         case "revoke-invitation":
-            organiser.revoke_invitation(field("code"))
-            return "Invitation revoked."
+            return organiser.revoke_invitation(field("code"))
         case "add-team":
-            visit.secret = organiser.add_team(field("team"))
-            return "Team added. Copy its API token now. It is not shown again."
+            visit.secret = organiser.add_team(name := one_line(field("team")))
+            return Outcome(f"Team {name} is added. Copy its API token now. It is not shown again.")
         case "reset-link":
-            visit.secret = visit.site + organiser.reset_link(field("account"))
-            return "Send this link. It works once, within three days."
+            visit.secret = visit.site + organiser.reset_link(name := one_line(field("account")))
+            return Outcome(f"Send this link to {name}. It works once, within three days.")
         case "grant":
-            organiser.grant(field("team"), visit.number("attempts"))
-            return "Attempts granted."
+            return organiser.grant(field("team"), visit.number("attempts"))
         case "void" | "unvoid":
-            organiser.set_void(visit.number("entry"), action == "void", field("reason"))
-            return "Entry voided." if action == "void" else "Entry restored."
+            return organiser.set_void(visit.number("entry"), action == "void", field("reason"))
         case "disqualify" | "reinstate":
-            organiser.set_disqualified(field("team"), action == "disqualify", field("reason"))
-            return "Team disqualified." if action == "disqualify" else "Team reinstated."
+            disqualified = action == "disqualify"
+            return organiser.set_disqualified(field("team"), disqualified, field("reason"))
         case "rescore":
-            return f"Entries scored again: {organiser.rescore(field('log').strip() or None)}."
+            return organiser.rescore(field("log").strip() or None)
+        case "undo-rescore":
+            return organiser.undo_rescore()
+        case "prune":
+            return organiser.prune(unpicked="unpicked" in visit.form)
         case "backup":
-            organiser.back_up(home / "backups" / f"backup-{visit.contest.now():%Y%m%d-%H%M%S}.zip")
-            return "Backup made. Download it, and keep it on another machine."
+            name = f"backup-{visit.contest.now():%Y%m%d-%H%M%S}.zip"
+            made = organiser.back_up(home / "backups" / name)
+            return Outcome(f"{made.message} Download it, and keep it on another machine.")
         case "restore":
             archive = _backup(visit, field("backup"))
             restore(archive, out := home / "restored" / archive.stem, None, ACTOR)
             visit.secret = str(out)
-            return "Restored into this new folder, for `kion serve`. The live contest is unchanged."
+            return Outcome(
+                "Restored into this new folder, for `kion serve`. The live contest is unchanged."
+            )
     raise KionError("This page has no such action.")
 
 
@@ -125,23 +129,20 @@ def _perform(visit: Visit, organiser: Organiser) -> str:
 async def act_on_file(visit: Asked) -> Response:
     megabytes = await run_in_threadpool(lambda: visit.state.settings.max_upload_mb)
     async with uploads.receive(visit, megabytes) as visit.form:
-        visit.check_csrf(visit.field("csrf"))
-        return await visit.in_slot("scoring", lambda: _use_file(visit))
+        return await visit.in_slot("scoring", lambda: forms.respond(visit, _use_file, admin))
 
 
-def _use_file(visit: Visit) -> Response:
-    organiser = Organiser(visit.contest, ACTOR)
-    with visit.showing_outcome(), tempfile.TemporaryDirectory() as folder:
-        sent, path = uploads.file_in(visit.form), Path(folder) / "upload"
+def _use_file(visit: Visit) -> Outcome:
+    organiser, sent = Organiser(visit.contest, ACTOR), uploads.file_in(visit.form)
+    with tempfile.TemporaryDirectory() as folder:
+        # A reader may go by the suffix; the rest of the sender's name is not trusted as a path.
+        suffix = re.search(r"(\.\w{1,8})?\Z", sent.filename or "", re.ASCII)
+        path = Path(folder) / f"upload{suffix[0] if suffix else ''}"
         with path.open("wb") as file:
             shutil.copyfileobj(sent.file, file)
         if visit.field("do") == "baseline":
-            entry = organiser.post_baseline(visit.field("name"), path, sent.filename or "")
-            visit.message = f"Baseline posted as entry {entry.id}."
-        else:
-            count = organiser.invite_roster(path)
-            visit.message = f"New personal codes: {count}. They are in the table of invitations."
-    return admin(visit)
+            return organiser.post_baseline(visit.field("name"), path, sent.filename or "")
+        return organiser.invite_roster(path)
 
 
 @router.get("/tables/{name}.csv")

@@ -12,9 +12,10 @@ from pydantic import BaseModel, Field
 
 from kion_kit.manifest import BOARDS
 from kion_scorer import SubmissionError
-from kion_server import accounts, boards, downloads, entries, intake, submitting, views
+from kion_server import accounts, boards, downloads, entries, finals, intake, submitting, views
 from kion_server.boards import Board, BoardName
 from kion_server.credentials import Kind
+from kion_server.errors import NotFound
 from kion_server.rules import Phase
 from kion_server.schema import MAX_ID
 from kion_server.text import MAX_NAME, MAX_NOTE
@@ -79,8 +80,9 @@ members = APIRouter(
 
 @anyone.get("/health")
 def health(visit: Asked) -> dict[str, str]:
-    """200 while this process can read its database."""
+    """200 while this process can read its database, and no writer has stalled on PostgreSQL."""
     visit.contest.state()
+    visit.contest.database.check_writer()
     return {"status": "ok"}
 
 
@@ -108,7 +110,7 @@ def contest(visit: Asked) -> ContestView:
         "title": state.settings.title or manifest.name,
         "phase": visit.phase,
         "metric": state.scoring.metric,
-        "decimals": {board: state.scoring.decimals[board] for board in shown},
+        "decimals": dict.fromkeys(shown, state.settings.decimals),
         "simulated": manifest.simulated,
         "release": downloads.stamp(visit.contest),
     }
@@ -116,10 +118,14 @@ def contest(visit: Asked) -> ContestView:
 
 
 @anyone.post("/tokens", status_code=201)
-def create_token(visit: Asked, body: SignIn) -> Token:
+async def create_token(visit: Asked, body: SignIn) -> Token:
     """Exchange a name and a password for an API token."""
-    account = accounts.check_password(visit.contest, body.name, body.password, visit.address)
-    return Token(token=accounts.issue(visit.contest, account, Kind.TOKEN, body.label))
+
+    def exchange() -> Token:
+        account = accounts.check_password(visit.contest, body.name, body.password, visit.address)
+        return Token(token=accounts.issue(visit.contest, account, Kind.TOKEN, body.label))
+
+    return await visit.in_slot("writing", exchange)
 
 
 @members.get("/team")
@@ -159,7 +165,7 @@ async def submit(visit: Asked, response: Response) -> EntryView:
                 upload = submitting.Upload(file.file, file.filename or "", note, receipt)
                 return await visit.in_slot("scoring", lambda: score(upload))
     except SubmissionError:
-        await run_in_threadpool(submitting.count_refusal, contest, account)
+        await visit.in_slot("writing", lambda: submitting.count_refusal(contest, account))
         raise
 
 
@@ -170,9 +176,11 @@ def submissions(visit: Asked) -> list[EntryView]:
 
 
 @members.patch("/submissions/{entry_id}", status_code=204)
-def set_note(visit: Asked, entry_id: EntryId, body: Note) -> None:
+async def set_note(visit: Asked, entry_id: EntryId, body: Note) -> None:
     """Replace the note of one of your entries."""
-    entries.set_note(visit.contest, visit.writer(), entry_id, body.note)
+    await visit.in_slot(
+        "writing", lambda: entries.set_note(visit.contest, visit.writer(), entry_id, body.note)
+    )
 
 
 @members.get("/submissions/{entry_id}/file", response_class=FileResponse, responses=_BYTES)
@@ -181,14 +189,17 @@ def submission_file(visit: Asked, entry_id: EntryId) -> Response:
     account = visit.signed_in()
     with visit.contest.database.read() as session:
         entry = entries.own(session, account, entry_id)
-    path = visit.contest.uploads / entry.stored_as
+    if not (path := visit.contest.file_of(entry)).is_file():
+        raise NotFound(f"The server no longer has the file of entry {entry_id}.")
     return FileResponse(path, filename=entry.file_name, media_type="application/octet-stream")
 
 
 @members.put("/finals", status_code=204)
-def pick_finals(visit: Asked, body: Finals) -> None:
+async def pick_finals(visit: Asked, body: Finals) -> None:
     """Choose the entries that count on the private board, until the deadline."""
-    entries.pick_finals(visit.contest, visit.writer(), set(body.entries))
+    await visit.in_slot(
+        "writing", lambda: finals.replace_picks(visit.contest, visit.writer(), set(body.entries))
+    )
 
 
 @members.get("/data")

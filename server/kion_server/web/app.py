@@ -14,7 +14,7 @@ from kion_server.web.failures import explain_failures
 from kion_server.web.middleware import Envelope
 
 MAX_FORM_BYTES = 1_000_000
-SLOTS = {"scoring": 2, "preparing": 4}
+SLOTS = {"scoring": 2, "preparing": 4, "writing": 20}
 
 
 class _App(FastAPI):

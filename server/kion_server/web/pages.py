@@ -7,12 +7,15 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, HTMLResponse
 
-from kion_server import boards, downloads, entries, views
+from kion_kit.errors import KionError
+from kion_server import boards, downloads, entries, finals, views
 from kion_server.boards import BoardName
+from kion_server.outcomes import Outcome
 from kion_server.text import name_key
+from kion_server.web import forms
 from kion_server.web.chart import best_over_time
 from kion_server.web.rendering import page
-from kion_server.web.visit import Asked, Posted, Visit, whole_number
+from kion_server.web.visit import Asked, Posted, Visit
 
 ROWS_PER_PAGE = 100
 
@@ -44,21 +47,25 @@ async def report(visit: Asked) -> Response:
 @router.get("/submissions")
 def submissions(visit: Asked) -> Response:
     sent = views.own_entries(visit.contest, visit.signed_in())
-    return page(visit, "submissions", entries=sent, final_decimals=boards.FINAL_DECIMALS)
+    return page(visit, "submissions", entries=sent)
 
 
 @router.post("/submissions")
-def change_submissions(visit: Posted) -> Response:
-    account = visit.signed_in()
-    with visit.showing_outcome():
-        if visit.field("do") == "note":
-            entries.set_note(visit.contest, account, visit.number("entry"), visit.field("note"))
-            visit.message = "Note saved."
-        else:
-            picked = {whole_number(str(text)) for text in visit.form.getlist("final")}
-            entries.pick_finals(visit.contest, account, picked)
-            visit.message = "Finals saved."
-    return submissions(visit)
+async def change_submissions(visit: Posted) -> Response:
+    return await forms.handle(visit, _change_entry, submissions)
+
+
+def _change_entry(visit: Visit) -> Outcome:
+    contest, account, entry_id = visit.contest, visit.signed_in(), visit.number("entry")
+    match visit.field("do"):
+        case "pick":
+            return finals.set_picked(contest, account, entry_id, "picked" in visit.form)
+        case "note":
+            with contest.database.read() as session:
+                note = entries.own(session, account, entry_id).note
+            forms.require_current(visit, "note", note, f"The note of entry {entry_id}")
+            return entries.set_note(contest, account, entry_id, visit.field("note"))
+    raise KionError("This page has no such action.")
 
 
 @router.get("/leaderboard")

@@ -1,5 +1,6 @@
 """Templates, and the values that every page shows."""
 
+import secrets
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -14,7 +15,7 @@ from kion_kit.errors import KionError
 from kion_scorer import TooLargeError
 from kion_server import rules, views
 from kion_server.errors import Refusal
-from kion_server.web.visit import Visit
+from kion_server.web.visit import Visit, digest
 
 
 @lru_cache(maxsize=1)
@@ -48,7 +49,10 @@ templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.filters.update(markdown=_markdown, time=_time, score=_score, metric=_metric)
+templates.filters.update(
+    markdown=_markdown, time=_time, score=_score, metric=_metric, digest=digest
+)
+templates.globals.update(new_form_id=lambda: secrets.token_hex(24))
 
 
 def status_of(error: KionError) -> int:

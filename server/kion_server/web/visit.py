@@ -2,8 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Literal, TypeVar
 
@@ -16,12 +15,13 @@ from kion_kit.errors import KionError
 from kion_server import accounts
 from kion_server.contest import Contest, State
 from kion_server.credentials import LIFETIME, Kind
-from kion_server.database import DatabaseFailure
 from kion_server.errors import Forbidden, NotSignedIn
+from kion_server.outcomes import Outcome, Question
 from kion_server.rules import Phase
 from kion_server.schema import Account
 
 T = TypeVar("T")
+Slot = Literal["scoring", "preparing", "writing"]
 
 
 class Visit:
@@ -36,7 +36,10 @@ class Visit:
         self.cookie_name = f"kion_session{request.url.port or ''}"
         self.cookie = request.cookies.get(self.cookie_name, "")
         self.form = FormData()
-        self.message = ""
+        self.outcome: Outcome | None = None
+        self.question: Question | None = None
+        self.next_page = ""
+        """Where a form leads, if not back to its own page."""
         self.secret = ""
         """A token, code or link that the page shows this once."""
         self.error: KionError | None = None
@@ -91,9 +94,13 @@ class Visit:
         self.cookie = self.cookie or secrets.token_hex(24)
         return hashlib.sha256(f"csrf {self.cookie}".encode()).hexdigest()
 
+    @property
+    def from_another_site(self) -> bool:
+        return self.request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+
     def check_csrf(self, token: str) -> None:
-        elsewhere = self.request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        if elsewhere or not secrets.compare_digest(token.encode(), self.csrf_token().encode()):
+        matches = secrets.compare_digest(token.encode(), self.csrf_token().encode())
+        if self.from_another_site or not matches:
             raise Forbidden("This form has expired. Reload the page and try again.")
 
     def with_cookie(self, response: Response) -> Response:
@@ -112,18 +119,22 @@ class Visit:
     def redirect(self, path: str) -> Response:
         return self.with_cookie(RedirectResponse(self.root + path, status_code=303))
 
-    def start_session(self, account: Account, path: str) -> Response:
+    def start_session(self, account: Account, path: str) -> None:
+        self.switch_session(accounts.issue(self.contest, account, Kind.SESSION), path)
+
+    def switch_session(self, cookie: str, path: str) -> None:
         accounts.sign_out(self.contest, self.cookie)
-        self.cookie = accounts.issue(self.contest, account, Kind.SESSION)
-        return self.redirect("/admin" if account.organiser else path)
+        self.cookie = cookie
+        self.forget_what_was_read()
+        self.next_page = "/admin" if self.signed_in().organiser else path
 
     @property
     def site(self) -> str:
         """The server's address as this visitor reaches it."""
         return f"{self.request.url.scheme}://{self.request.url.netloc}{self.root}"
 
-    async def in_slot(self, kind: Literal["scoring", "preparing"], work: Callable[[], T]) -> T:
-        """Slow work runs a few at a time. The rest wait, holding neither memory nor a thread."""
+    async def in_slot(self, kind: Slot, work: Callable[[], T]) -> T:
+        """Work that can be slow runs a few at a time, so that it leaves threads for the boards."""
         return await to_thread.run_sync(work, limiter=self.request.app.state.slots[kind])
 
     def field(self, name: str) -> str:
@@ -131,26 +142,19 @@ class Visit:
         return value if isinstance(value, str) else ""
 
     def number(self, name: str) -> int:
-        return whole_number(self.field(name))
+        text = self.field(name)
+        if not (text.strip().isdecimal() and len(text) < 10):
+            raise KionError(f"{text[:20]!r} is not a whole number of up to nine digits.")
+        return int(text)
 
-    @contextmanager
-    def showing_outcome(self) -> Iterator[None]:
-        """Keep a refusal for the page to show beside the form, with what was typed."""
-        try:
-            yield
-            self.form = FormData()
-        except DatabaseFailure:
-            raise
-        except KionError as error:
-            self.error = error
+    def forget_what_was_read(self) -> None:
         for outdated in ("state", "account"):
             vars(self).pop(outdated, None)
 
 
-def whole_number(text: str) -> int:
-    if not (text.strip().isdecimal() and len(text) < 10):
-        raise KionError(f"{text[:20]!r} is not a whole number of up to nine digits.")
-    return int(text)
+def digest(value: object) -> str:
+    """Stands in a form for a value as it was shown, whatever a browser does to line ends."""
+    return hashlib.sha256("\n".join(str(value).splitlines()).encode()).hexdigest()
 
 
 async def _visit(request: Request) -> Visit:
@@ -163,10 +167,9 @@ async def _posted(request: Request) -> Visit:
         # Otherwise a leaked token could make others that outlive its revocation.
         raise Forbidden("Forms take a browser session, not an API token.")
     visit.form = await request.form(max_files=0)
-    visit.check_csrf(visit.field("csrf"))
     return visit
 
 
 Asked = Annotated[Visit, Depends(_visit)]
 Posted = Annotated[Visit, Depends(_posted)]
-"""A page's form, with its CSRF token checked."""
+"""A page's form, for `forms.handle`, which checks its CSRF token."""

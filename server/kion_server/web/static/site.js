@@ -20,14 +20,58 @@ function showLocalTimes() {
   }
 }
 
-/** Bring the attempts, the entries and the board up to date without losing the verdict. */
-async function refresh() {
-  const html = await (await fetch(location.href)).text();
-  const fresh = new DOMParser().parseFromString(html, "text/html");
+async function fetchPage(options) {
+  const answer = await fetch(location.href, { cache: "no-store", ...options });
+  return new DOMParser().parseFromString(await answer.text(), "text/html");
+}
+
+/** Bring the attempts, the entries and the board up to date, but keep the focus and open notes. */
+function show(fresh) {
+  const focused = document.activeElement;
+  for (const note of document.querySelectorAll("details[id][open]")) {
+    fresh.getElementById(note.id)?.replaceWith(note);
+  }
   for (const part of fresh.querySelectorAll("[data-refresh]")) {
     document.getElementById(part.id)?.replaceWith(part);
   }
+  (document.getElementById(focused.id) ?? focused).focus({ preventScroll: true });
   showLocalTimes();
+}
+
+const refresh = async () => show(await fetchPage());
+
+/** Save each tick at once. Ticks are sent one after another, so the last one decides. */
+function enablePicks(output) {
+  let queue = Promise.resolve();
+  let hiding;
+
+  function say(className, text) {
+    Object.assign(output, { className: `${className} toast`, textContent: text, hidden: false });
+    clearTimeout(hiding);
+    if (!output.matches(".bad")) hiding = setTimeout(() => (output.hidden = true), 4000);
+  }
+
+  document.addEventListener("change", ({ target: box }) => {
+    if (box.name !== "picked") return;
+    const body = new URLSearchParams(new FormData(box.form));
+    // Ticking again after unticking is a new request, and saving a tick twice does no harm.
+    body.delete("form_id");
+    const turn = (queue = queue.then(async () => {
+      const fresh = await fetchPage({ method: "POST", body }).catch(() => null);
+      const verdict = fresh?.querySelector("main > .alert");
+      if (verdict) {
+        say(verdict.className, verdict.textContent);
+        if (turn === queue) show(fresh);
+      } else {
+        box.checked = box.defaultChecked;
+        say("alert bad", "This pick may not be saved. Reload the page and check it.");
+      }
+    }));
+  });
+  // Back shows the page as it first was, so it must ask for the picks that were saved since.
+  addEventListener("pageshow", (event) => {
+    if (event.persisted || performance.getEntriesByType("navigation")[0]?.type === "back_forward") refresh();
+  });
 }
 
 function enableUpload(form) {
@@ -55,10 +99,12 @@ function enableUpload(form) {
       return say("bad", "Not accepted", answer?.detail ?? `The server answered ${status}. Trying again is safe.`);
     }
     const board = answer.sandbox ? "private" : "public";
-    const score = answer[`${board}_score`].toFixed(form.dataset[board]);
+    const score = answer[`${board}_score`].toFixed(form.dataset.decimals);
     const repeat = status === 200 ? [`Your team sent this before, as #${answer.id}. No attempt was used.`] : [];
     const lines = [...repeat, ...answer.notices];
-    say(lines.length ? "warn" : "good", `${answer.sandbox ? "Sandbox" : "Public"} score ${score}`, ...lines);
+    if (answer.void) lines.unshift("The organiser made this entry void, so it is on no board.");
+    const headline = `${answer.sandbox ? "Sandbox" : "Public"} score ${score}`;
+    say(lines.length ? "warn" : "good", answer.void ? `Entry ${answer.id} is void` : headline, ...lines);
     form.reset();
     refresh();
   }
@@ -105,8 +151,12 @@ function enableUpload(form) {
 showLocalTimes();
 setInterval(showLocalTimes, 20000);
 document.querySelectorAll("#upload").forEach(enableUpload);
-for (const button of document.querySelectorAll("[data-confirm]")) {
-  button.addEventListener("click", (event) => confirm(button.dataset.confirm) || event.preventDefault());
-}
+document.querySelectorAll("#pick-status").forEach(enablePicks);
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (!button) return;
+  // The second click of a double click may land on the next page, where it would be a new request.
+  if (event.detail > 1 || (button.dataset.confirm && !confirm(button.dataset.confirm))) event.preventDefault();
+});
 // Reloading after a form was sent asks for the page, and does not send the form again.
 history.replaceState(null, "", location.href.replace(/\/admin\/upload$/, "/admin"));
