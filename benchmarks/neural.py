@@ -21,6 +21,7 @@ import polars as pl
 from benchmarks.harness import KION, ROOT, compare, real_data, run, simulated_competition
 from kion_baselines import History, create
 from kion_baselines.prediction import as_frame, predict, top_items
+from kion_baselines.registry import model_class
 from kion_kit.cutting import Holdout, cut, cut_before
 from kion_kit.manifest import HoldoutRule, Manifest
 from kion_kit.release import Release
@@ -54,9 +55,9 @@ def rates() -> None:
     for name, (same_size, settings) in SAME_SIZE.items():
         theirs = recbole(name, history, steps=4, settings=settings)[0]["rate"]
         for label, parameters in (("RecBole's size", same_size), ("our defaults", {})):
-            model = create(name.lower(), **parameters, targets=200_000, device="cpu")
+            model: Any = model_class(name.lower())(**parameters, targets=200_000, device="cpu")
             model.fit(history)
-            ours = model.effort.targets / model.effort.seconds
+            ours = model.report.targets / model.report.seconds
             print(
                 f"{name} at {label}, simulated log: {ours:,.0f} targets/s; "
                 f"RecBole {theirs:,.0f}; {ours / theirs:.0f}×",

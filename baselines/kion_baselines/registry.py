@@ -7,7 +7,7 @@ from typing import Any
 from kion_baselines.model import Model
 from kion_baselines.prior import PopularityPrior
 from kion_baselines.runtime.user_code import names_in
-from kion_kit.errors import KionError
+from kion_kit.errors import KionError, import_extra
 
 RECIPES = Path(__file__).parent / "blend" / "recipes"
 _BLEND = "kion_baselines.blend.pipeline"
@@ -54,6 +54,8 @@ def model_class(name: str) -> type[Model]:
         near = difflib.get_close_matches(name.lower(), names, n=1)
         hint = f"Did you mean {near[0]}?" if near else "`kion models` lists them."
         raise KionError(f"There is no model or recipe called {name!r}. {hint}")
+    if place.startswith("kion_baselines.models.neural."):
+        import_extra("torch", "neural")
     found = names_in(place).get(class_name)
     if not (isinstance(found, type) and issubclass(found, Model)):
         raise KionError(f"{place} has no subclass of kion_baselines.Model called {class_name!r}.")

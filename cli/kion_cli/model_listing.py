@@ -6,6 +6,7 @@ import textwrap
 import tomllib
 
 from kion_baselines.model import ModelConfig
+from kion_baselines.models.neural import configs as neural_configs
 from kion_baselines.registry import MODELS, RECIPES, model_class, recipe_names
 
 
@@ -30,14 +31,24 @@ def _parameter_lines(config: type[ModelConfig], skip: type[ModelConfig] | None) 
     return lines
 
 
+def _docstring_and_config(name: str) -> tuple[str | None, type[ModelConfig]]:
+    """A neural model is described by its config, which imports without PyTorch."""
+    module, _, class_name = MODELS.get(name, "").partition(":")
+    if module.startswith("neural."):
+        config = getattr(neural_configs, f"{class_name}Config")
+        return config.__doc__, config
+    kind = model_class(name)
+    return kind.__doc__, kind.Config
+
+
 def describe(name: str) -> str:
     """A model's summary and parameters, or a recipe's file."""
     if name in recipe_names():
         return (RECIPES / f"{name}.toml").read_text(encoding="utf-8").rstrip()
-    kind = model_class(name)
-    summary = " ".join(inspect.cleandoc(kind.__doc__ or "").split("\n\n")[0].split())
-    lines = [textwrap.fill(f"{name}: {summary}", 100), *_parameter_lines(kind.Config, ModelConfig)]
-    if changes := kind.Config.as_published:
+    docstring, config = _docstring_and_config(name)
+    summary = " ".join(inspect.cleandoc(docstring or "").split("\n\n")[0].split())
+    lines = [textwrap.fill(f"{name}: {summary}", 100), *_parameter_lines(config, ModelConfig)]
+    if changes := config.as_published:
         settings = " ".join(f"{key}={_as_typed(value)}" for key, value in changes.items())
         lines.append(textwrap.fill(f"  --textbook sets: {settings}", 100, subsequent_indent="    "))
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Texts as vectors, by a pretrained sentence encoder. Each text is embedded once and kept."""
+"""Sentence embeddings of texts, by a pretrained encoder. They are cached on disk."""
 
 import os
 import secrets
@@ -24,7 +24,7 @@ _TEXTS_PER_FILE = 2048
 
 
 def distinct_vectors(table: pl.DataFrame, column: str, encoder: str) -> tuple[np.ndarray, Floats]:
-    """Each row's place among the unit vectors of a column's distinct texts.
+    """For each row an index, and the unit embeddings of the distinct texts that it points into.
 
     Vector 0, all zeros, stands for no text. With no text at all, no encoder is loaded.
     """
@@ -38,20 +38,20 @@ def distinct_vectors(table: pl.DataFrame, column: str, encoder: str) -> tuple[np
 
 
 def centred(vectors: Floats, known: np.ndarray) -> Floats:
-    """Unit vectors less the mean of the `known` ones: sentence embeddings have much in common."""
+    """Subtract the mean of the `known` rows, which all embeddings share, and normalise again."""
     known = known[known > 0]
     centre = np.bincount(known, minlength=len(vectors)) @ vectors / (len(known) + 1)
     return unit((vectors - centre.astype(np.float32)) * vectors.any(axis=1, keepdims=True))
 
 
 def unit(vectors: Floats) -> Floats:
-    """Each row at length 1, unless it is all zeros."""
+    """Each row divided by its L2 norm. A row of zeros stays as it is."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
 def _embed(texts: pl.Series, encoder: str) -> Floats:
     wanted = texts.to_frame("text")
-    folder = cache_folder() / "embeddings" / _identity(encoder)
+    folder = cache_folder() / "embeddings" / _cache_key(encoder)
     # A name that starts with a dot is another run's draft.
     files = sorted(folder.glob("[!.]*.parquet"))
     parts, missing = [], wanted
@@ -73,8 +73,8 @@ def _embed(texts: pl.Series, encoder: str) -> Floats:
     return wanted.join(pl.concat(parts), on="text", maintain_order="left")["vector"].to_numpy()
 
 
-def _identity(encoder: str) -> str:
-    """A name stands for its model, while a folder's model changes with its files."""
+def _cache_key(encoder: str) -> str:
+    """An encoder's cache key: its name on the hub, or the sizes and times of its files."""
     folder = Path(encoder).expanduser()
     if not (encoder and folder.is_dir()):
         return digest(encoder)

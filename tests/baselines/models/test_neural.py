@@ -95,7 +95,7 @@ def share_of_own_genre(model, history, users):
     return (genre_of(items) == genre_of(history.user_ids.ids.gather(users))[:, None]).mean()
 
 
-def test_models_are_listed_without_pytorch_and_ask_for_it_when_fitted():
+def test_models_are_listed_without_pytorch_and_ask_for_it_when_used():
     script = """
 import sys
 from kion_cli import model_listing as listing
@@ -128,13 +128,13 @@ def test_caser_serves_cold_users_by_their_profile(history):
 
 def test_lightgcn_serves_users_whose_events_it_did_not_train_on(history):
     model = trained("lightgcn", history, events=1500)
-    left_out = np.flatnonzero((model.model.rows == 0) & (history.lengths > 1))
+    left_out = np.flatnonzero((model.model.network.rows == 0) & (history.lengths > 1))
     assert share_of_own_genre(model, history, left_out) > 0.5
 
 
 def test_lightgcn_can_start_from_mf(history):
     tables = [
-        trained(name, history, epochs=2, **start).model.network.item_table.flatten()
+        trained(name, history, epochs=2, **start).model.network.items.flatten()
         for name, start in (("mf", {}), ("lightgcn", {"start": "mf"}), ("lightgcn", {}))
     ]
     _, from_mf, from_random = np.corrcoef(tables)[0]
@@ -170,14 +170,14 @@ def test_copes_with_one_event_for_each_user(name, history):
 
 
 def test_budgets_stop_training(history):
-    assert 500 <= trained("sasrec", history, targets=500).model.effort.targets < 800
-    assert 0 < trained("sasrec", history, seconds=1e-9).model.effort.targets < 300
+    assert 500 <= trained("sasrec", history, targets=500).model.report.targets < 800
+    assert 0 < trained("sasrec", history, seconds=1e-9).model.report.targets < 300
 
 
 def test_early_stopping_keeps_the_best_weights(history):
     model = trained("mf", history, epochs=100, learning_rate=0.1).model
-    best = int(np.argmin(model.effort.validation)) + 1
-    assert len(model.effort.validation) == best + model.config.patience
+    best = int(np.argmin(model.report.validation_losses)) + 1
+    assert len(model.report.validation_losses) == best + model.config.patience
     np.testing.assert_array_equal(
         model.items, trained("mf", history, epochs=best, learning_rate=0.1).model.items
     )

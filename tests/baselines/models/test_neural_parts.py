@@ -6,11 +6,12 @@ import torch
 from scipy import sparse
 
 from kion_baselines import History, create
-from kion_baselines.models.neural.parts.convolutions import Horizontal, Vertical
-from kion_baselines.models.neural.parts.events import PADDING, Events, held_out
+from kion_baselines.models.neural.caser import HorizontalFilters, VerticalFilters
+from kion_baselines.models.neural.parts.data import PADDING, Interactions, TrainingSplit, held_out
 from kion_baselines.models.neural.parts.graph import Graph
-from kion_baselines.models.neural.parts.losses import SampledSoftmax, _LogTotals
-from kion_baselines.models.neural.parts.popularity import Popularity
+from kion_baselines.models.neural.parts.losses import _LogDenominators, sampled_softmax_loss
+from kion_baselines.models.neural.parts.sampling import NegativeSampler
+from kion_baselines.models.neural.parts.sequences import training_sequences
 from tests.baselines.planted import planted_holdout
 
 
@@ -20,9 +21,9 @@ def history():
 
 
 @pytest.fixture
-def popularity(history, monkeypatch):
-    monkeypatch.setattr("kion_baselines.models.neural.parts.popularity._EVENTS_A_PERIOD", 500)
-    return Popularity(history, used=True)
+def sampler(history, monkeypatch):
+    monkeypatch.setattr("kion_baselines.models.neural.parts.sampling._EVENTS_PER_PERIOD", 500)
+    return NegativeSampler(history, by_popularity=True)
 
 
 @pytest.fixture
@@ -32,7 +33,8 @@ def random():
 
 
 @pytest.mark.parametrize(
-    ("kind", "kernel"), [(Horizontal, (1, 6)), (Horizontal, (3, 6)), (Vertical, (5, 1))]
+    ("kind", "kernel"),
+    [(HorizontalFilters, (1, 6)), (HorizontalFilters, (3, 6)), (VerticalFilters, (5, 1))],
 )
 def test_filters_match_the_convolutions(kind, kernel, random):
     convolution, items = torch.nn.Conv2d(1, 4, kernel), torch.randn(7, 1, 5, 6)
@@ -56,18 +58,19 @@ def test_sasrec_reads_as_recbole_does(history):
     model.fit(history)
     tokens, lengths = np.array([[3, 0, 0], [5, 9, 2]]), np.array([1, 3])
     theirs = model.network(torch.as_tensor(tokens), torch.as_tensor(lengths))
-    torch.testing.assert_close(model.read(tokens, lengths), theirs)
+    torch.testing.assert_close(model.encode(tokens, lengths), theirs)
 
 
-def test_runs_make_each_event_but_a_users_first_a_target_once(history):
+def test_sequences_make_each_event_but_a_users_first_a_target_once(history):
     model = create("sasrec", length=4).model
-    targets = np.concatenate([runs[:, 1:].ravel() for runs in model.runs(model.lesson(history, 0))])
+    batches = training_sequences(model.split(history, 0), model.config)
+    targets = np.concatenate([sequences[:, 1:].ravel() for sequences in batches])
     expected = np.setdiff1d(np.arange(len(history.items)), history.starts)
     np.testing.assert_array_equal(np.sort(targets[targets != PADDING]), expected)
 
 
 def test_validation_takes_the_last_window_of_a_few_returning_users(history, random):
-    held = held_out(Events.of(history), 0.2, random)
+    held = held_out(Interactions.of(history), 0.2, random)
     last_window = history.ages <= 1
     chosen = np.isin(history.users, history.users[held])
     np.testing.assert_array_equal(held, chosen & last_window)
@@ -76,44 +79,45 @@ def test_validation_takes_the_last_window_of_a_few_returning_users(history, rand
 
 
 def test_a_budget_keeps_the_newest_events(history):
-    kept = Events.of(history).newest_events(100)
+    kept = Interactions.of(history).newest_events(100)
     np.testing.assert_array_equal(np.sort(history.ages[kept]), np.sort(history.ages)[:100])
 
 
-def test_negatives_follow_the_shares_of_their_time(history, popularity, random):
+def test_negatives_follow_the_shares_of_their_time(history, sampler, random):
     for age in (history.ages.min(), history.ages.max()):
-        drawn = np.bincount(
-            popularity.draw(np.full(50_000, age), random), minlength=history.n_items
-        )
-        expected = popularity.shares[popularity.period(age)]
+        drawn = np.bincount(sampler.draw(np.full(50_000, age), random), minlength=history.n_items)
+        expected = sampler.shares[sampler.period(age)]
         np.testing.assert_allclose(drawn / 50_000, expected, atol=0.003)
-    assert abs(popularity.shares[0] - popularity.shares[-1]).max() > 0.01
+    assert abs(sampler.shares[0] - sampler.shares[-1]).max() > 0.01
 
 
-def test_a_sample_stands_for_the_catalogue(history, popularity, random):
+def test_a_sample_stands_for_the_catalogue(history, sampler, random):
     totals = np.zeros(history.n_items)
     for _ in range(2000):
-        items, chances = popularity.sample(np.arange(3), np.array([5, 7]), 40, random)
+        items, probabilities = sampler.sample(np.arange(3), np.array([5, 7]), 40, random)
         assert {5, 7} <= set(items) and len(items) <= 43
-        totals[items] += 1 / chances
+        totals[items] += 1 / probabilities
     np.testing.assert_allclose(totals / 2000, 1, atol=0.2)
 
 
-def test_softmax_over_every_item_is_cross_entropy_without_the_seen(history, popularity, random):
-    events, users = Events.of(history), np.arange(20, dtype=np.int32)
+def test_softmax_over_every_item_is_cross_entropy_without_the_seen(history, sampler, random):
+    events, users = Interactions.of(history), np.arange(20, dtype=np.int32)
     seen, targets = events.last(users, 100)
     vectors, table = torch.randn(20, 4), torch.randn(history.n_items, 4)
-    softmax = SampledSoftmax(popularity, table.__getitem__, history.n_items, False, random)
-    shares = torch.as_tensor(popularity.shares[popularity.period(events.ages[targets])])
+    data = TrainingSplit(events, events, 1, sampler, False, random)
+    shares = torch.as_tensor(sampler.shares[sampler.period(events.ages[targets])])
     logits = (vectors @ table.T)[seen.rows] + shares.log()
-    barred = history.matrix(history.weights)[seen.rows].toarray() > 0
-    barred[np.arange(len(targets)), seen.items] = False
+    excluded = history.matrix(history.weights)[seen.rows].toarray() > 0
+    excluded[np.arange(len(targets)), seen.items] = False
     plain = torch.nn.functional.cross_entropy(
-        logits.masked_fill(torch.as_tensor(barred), -torch.inf),
+        logits.masked_fill(torch.as_tensor(excluded), -torch.inf),
         torch.as_tensor(seen.items).long(),
         reduction="none",
     )
-    torch.testing.assert_close(softmax(vectors, seen, events, targets, seen.rows), plain)
+    ours = sampled_softmax_loss(
+        vectors, table.__getitem__, data, targets, seen.rows, seen, history.n_items
+    )
+    torch.testing.assert_close(ours, plain)
 
 
 def test_the_denominators_gradient_is_that_of_their_formula():
@@ -123,5 +127,5 @@ def test_the_denominators_gradient_is_that_of_their_formula():
         for shape, learnt in (((5, 3), True), ((7, 3), True), ((2, 7), False))
     )
     assert torch.autograd.gradcheck(
-        _LogTotals.apply, (vectors, items, weights, torch.tensor([0, 8, 9]))
+        _LogDenominators.apply, (vectors, items, weights, torch.tensor([0, 8, 9]))
     )

@@ -1,63 +1,60 @@
-"""BERT4Rec: a bidirectional transformer that fills in gaps (Sun and others, 2019), by RecBole."""
+"""BERT4Rec: sequential recommendation with a bidirectional transformer (Sun and others, 2019).
 
-from __future__ import annotations
+Paper: https://arxiv.org/abs/1904.06690. RecBole supplies the layers.
 
-from typing import TYPE_CHECKING, Any
+Training replaces some of a user's items with a mask token, and the output h at each mask predicts
+the item that was there. To recommend, a mask is appended, and the score of item i is h · e(i).
+
+Unlike the paper, the softmax is sampled and has no item bias, the blocks use ReLU, and attention
+starts as a mean of the items. docs/neural-models.md lists what `textbook` changes.
+"""
 
 import numpy as np
-from pydantic import Field
+import torch
+from torch import Tensor, nn
 
-from kion_baselines.data.arrays import Offsets
+from kion_baselines.data.arrays import Codes, Offsets
 from kion_baselines.history import History
-from kion_baselines.models.neural.parts.events import PADDING
-from kion_baselines.models.neural.parts.model import Lesson
-from kion_baselines.models.neural.parts.sequences import TransformerModel
+from kion_baselines.models.neural.base import NeuralModel
+from kion_baselines.models.neural.configs import BERT4RecConfig
+from kion_baselines.models.neural.parts.data import PADDING, Interactions, TrainingSplit
+from kion_baselines.models.neural.parts.losses import select_rows, sequence_loss
+from kion_baselines.models.neural.parts.recbole import transformer
+from kion_baselines.models.neural.parts.sequences import encode_last_items, training_sequences
+from kion_baselines.models.neural.parts.training import Losses
 
-if TYPE_CHECKING:
-    from torch import Tensor
 
-    from kion_baselines.models.neural.parts.training import Losses
+class BERT4Rec(NeuralModel):
+    Config = BERT4RecConfig
+    config: BERT4RecConfig
 
-
-class BERT4Rec(TransformerModel):
-    """Learns to name masked items, and recommends what fits a mask after the user's last one."""
-
-    class Config(TransformerModel.Config):
-        masked: float = Field(default=0.4, gt=0, lt=1)
-        """The share of items that are masked in training."""
-        targets: int = Field(default=1_500_000, ge=1)
-        """Training stops after predicting so many events, over all passes."""
-
-    config: Config
-
-    def build(self, history: History, lesson: Lesson) -> Any:
-        from torch import nn
-
-        self.mask = history.n_items + 1
-        network = self.transformer("BERT4Rec", history, mask_ratio=self.config.masked)
+    def build(self, history: History, data: TrainingSplit) -> nn.Module:
+        self.mask_token = history.n_items + 1
+        network = transformer("BERT4Rec", history, self.config, mask_ratio=self.config.masked)
         nn.init.eye_(network.output_ffn.weight)
         return network
 
-    def losses(self, lesson: Lesson) -> Losses:
-        import torch
-
-        from kion_baselines.models.neural.parts.losses import pick
-
-        for runs in self.runs(lesson):
-            real, rows = runs != PADDING, np.arange(len(runs))
-            draws = np.where(real, lesson.random.random(runs.shape), np.nan)
-            # Short runs are most runs, so each has at least one item to name and one to go by.
+    def losses(self, data: TrainingSplit) -> Losses:
+        for sequences in training_sequences(data, self.config):
+            real, rows = sequences != PADDING, np.arange(len(sequences))
+            draws = np.where(real, data.random.random(sequences.shape), np.nan)
+            # Most sequences are short, so each gets at least one masked and one visible item.
             masked = draws < self.config.masked
             masked[rows, np.nanargmin(draws, axis=1)] = True
             masked[rows, np.nanargmax(draws, axis=1)] = False
-            tokens = np.where(masked, self.mask, lesson.events.tokens(runs))
+            tokens = np.where(masked, self.mask_token, data.events.tokens(sequences))
             states = self.network(torch.as_tensor(tokens)).flatten(0, 1)
-            yield self.loss(lesson, pick(states, np.flatnonzero(masked)), runs[masked])
+            vectors, targets = select_rows(states, np.flatnonzero(masked)), sequences[masked]
+            yield sequence_loss(vectors, self.item_vectors, data, targets, self.config.negatives)
 
-    def read(self, tokens: Offsets, lengths: Offsets) -> Tensor:
-        import torch
+    def user_vectors(self, events: Interactions, users: Codes) -> Tensor:
+        return encode_last_items(self.encode, events, users, self.config)
 
-        # RecBole's own prediction drops the oldest item to make room, even if it is the only one.
+    def item_vectors(self, items: Offsets) -> Tensor:
+        return self.network.item_embedding(torch.as_tensor(items + 1))
+
+    def encode(self, tokens: Offsets, lengths: Offsets) -> Tensor:
+        """The output at a mask after each sequence. RecBole drops the oldest item to make room."""
         tokens, rows = np.pad(tokens, ((0, 0), (0, 1))), np.arange(len(tokens))
-        tokens[rows, lengths] = self.mask
+        tokens[rows, lengths] = self.mask_token
         return self.network(torch.as_tensor(tokens))[rows, lengths]

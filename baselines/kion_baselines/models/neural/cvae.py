@@ -1,53 +1,41 @@
-"""A conditional VAE (Sohn and others, 2015) that also reads the title of a playlist."""
+"""A conditional VAE (Sohn, Lee and Yan, 2015) whose condition is the title of a playlist.
 
-from __future__ import annotations
+Paper: https://papers.nips.cc/paper/5775-learning-structured-output-representation-using-deep-conditional-generative-models
 
-from typing import TYPE_CHECKING, Any
+This is `vae` with the encoder q(z | items, title) and the decoder p(item | z, title): a linear map
+of the title's sentence embedding is added to the hidden layer of each. Unlike the paper, the prior
+of z does not depend on the condition. Training drops some users' titles and other users' items, so
+either is enough to recommend from.
+"""
 
 import numpy as np
+import torch
 from numpy.random import Generator
-from pydantic import Field
+from torch import Tensor, nn
 
-from kion_baselines.data.arrays import Codes
-from kion_baselines.data.text import ENCODER, centred, distinct_vectors
+from kion_baselines.data.arrays import Codes, Mask
+from kion_baselines.data.text import centred, distinct_vectors
 from kion_baselines.history import History
-from kion_baselines.models.neural.parts.model import Lesson
+from kion_baselines.models.neural.configs import CVAEConfig
+from kion_baselines.models.neural.parts.data import TrainingSplit
 from kion_baselines.models.neural.vae import VAE
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 class CVAE(VAE):
-    """`vae`, with the title's embedding given to encoder and decoder. It can go by either alone."""
+    Config = CVAEConfig
+    config: CVAEConfig
 
-    class Config(VAE.Config):
-        encoder: str = ENCODER
-        """The sentence encoder: a name on the model hub, or a folder."""
-        untitled: float = Field(default=0.25, ge=0, le=0.5)
-        """The share of titles that is hidden in training."""
-        emptied: float = Field(default=0.25, ge=0, le=0.5)
-        """The share of users who keep only their title in training."""
-
-    config: Config
-
-    def build(self, history: History, lesson: Lesson) -> Any:
-        from torch import nn
-
-        config = self.config
-        self.title_rows, titles = distinct_vectors(
-            history.user_attributes.table, "title", config.encoder
-        )
+    def build(self, history: History, data: TrainingSplit) -> nn.Module:
+        users = history.user_attributes.table
+        self.title_rows, titles = distinct_vectors(users, "title", self.config.encoder)
         if not self.title_rows[: history.n_hot].any():  # There is nothing to learn titles from.
             self.title_rows = np.zeros_like(self.title_rows)
         self.titles = centred(titles, self.title_rows[: history.n_hot])
-        network = super().build(history, lesson)
-        network["title"] = nn.Linear(titles.shape[1], config.hidden + config.factors, bias=False)
+        network, width = super().build(history, data), self.config.hidden + self.config.factors
+        network.title = nn.Linear(self.titles.shape[1], width, bias=False)
         return network
 
-    def condition(self, users: Codes, random: Generator | None = None) -> tuple[Tensor, np.ndarray]:
-        import torch
-
+    def condition(self, users: Codes, random: Generator | None = None) -> tuple[Tensor, Mask]:
         rows, emptied = self.title_rows[users], np.zeros(len(users), bool)
         if random is not None:
             draws = random.random(len(users))

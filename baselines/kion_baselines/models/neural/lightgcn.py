@@ -1,102 +1,98 @@
-"""LightGCN: vectors smoothed over the graph of users and items (He and others, 2020)."""
+"""LightGCN: graph convolution with no weights or activations (He and others, 2020).
 
-from __future__ import annotations
+Paper: https://arxiv.org/abs/2002.02126
 
-from typing import TYPE_CHECKING, Any, Literal
+E holds an embedding for each user and item, and A is the adjacency matrix of their graph, with each
+edge divided by the square roots of its two ends' degrees. With K layers, the final vectors are
+
+    (E + AE + A²E + ... + AᴷE) / (K + 1).
+
+The score is the dot product of a user's and an item's vector, trained with the BPR loss and an L2
+penalty on E. By default the graph has only the newest events, and its edges have their weights.
+"""
 
 import numpy as np
-from pydantic import Field
 from scipy import sparse
+from torch import Tensor, nn
 
 from kion_baselines.data.arrays import Codes, Floats, Offsets, scaled
 from kion_baselines.history import History
+from kion_baselines.models.neural.base import NeuralModel
+from kion_baselines.models.neural.configs import LightGCNConfig, MFConfig
 from kion_baselines.models.neural.mf import MF
-from kion_baselines.models.neural.parts.events import Events
-from kion_baselines.models.neural.parts.model import Lesson
-from kion_baselines.models.neural.parts.pairs import PairModel
+from kion_baselines.models.neural.parts.data import Interactions, TrainingSplit
+from kion_baselines.models.neural.parts.embeddings import sparse_product, sparse_rows
+from kion_baselines.models.neural.parts.graph import Graph
+from kion_baselines.models.neural.parts.losses import bpr_loss, weighted_mean
+from kion_baselines.models.neural.parts.pairs import EmbeddingTables
+from kion_baselines.models.neural.parts.training import Losses
 
-if TYPE_CHECKING:
-    from torch import Tensor
 
-
-class LightGCN(PairModel):
-    """Averages each vector with its neighbours', and learns by the BPR loss."""
-
-    class Config(PairModel.Config):
-        layers: int = Field(default=3, ge=1, le=10)
-        """Rounds of propagation, whose results are averaged with the learnt vectors."""
-        events: int = Field(default=400_000, ge=1)
-        """About so many of the newest events are learnt from. Each step visits them all."""
-        start: Literal["random", "mf"] = "random"
-        """With `mf`, that model is fitted first and its vectors are the starting point."""
-        regularisation: float = Field(default=0.001, ge=0)
-        """The penalty on the squared size of the vectors in each pair."""
-        learning_rate: float = Field(default=0.03, gt=0, le=10)
-        """The size of AdamW's steps."""
-
-    config: Config
-    smoothed: Tensor
-    handed_on: Tensor
-    fewest_batches = 4
+class LightGCN(NeuralModel):
+    Config = LightGCNConfig
+    config: LightGCNConfig
+    propagated: Tensor
+    messages: Tensor
+    min_batches = 4
 
     def fit(self, history: History) -> None:
-        self.start = None
+        self.initial_weights = None
         if self.config.start == "mf":
-            # Both tables must be for the same users, so both models learn from the same events.
-            shared = (self.config.model_fields_set | {"events"}) & set(MF.Config.model_fields)
-            self.start = MF(**self.config.model_dump(include=shared))
-            self.start.fit(history)
+            # Both tables must be for the same users, so both models train on the same events.
+            shared = (self.config.model_fields_set | {"events"}) & set(MFConfig.model_fields)
+            mf = MF(**self.config.model_dump(include=shared))
+            mf.fit(history)
+            self.initial_weights = mf.network.state_dict()
         super().fit(history)
 
-    def build(self, history: History, lesson: Lesson) -> Any:
-        from kion_baselines.models.neural.parts.graph import Graph
+    def split(self, history: History, validation: float) -> TrainingSplit:
+        return super().split(history, validation).only_newest(self.config.events)
 
-        network = super().build(history, lesson)
-        if self.start is not None:
-            network.load_state_dict(self.start.network.state_dict())
-        events = lesson.events
-        self.degrees = np.bincount(events.items, events.weights, history.n_items)
-        # Row 0 of the table has no edges.
-        edges = self._edges(events, np.flatnonzero(self.rows).astype(np.int32))
-        edges = sparse.vstack([sparse.csr_array((1, history.n_items)), edges], format="csr")
-        self.graph = Graph(edges, self.config.layers)
-        return network
+    def build(self, history: History, data: TrainingSplit) -> nn.Module:
+        tables = EmbeddingTables(data.events, history.n_items, self.config.factors)
+        if self.initial_weights is not None:
+            tables.load_state_dict(self.initial_weights)
+        self.degrees = np.bincount(data.events.items, data.events.weights, history.n_items)
+        edges = self._edges(data.events, np.flatnonzero(tables.rows).astype(np.int32))
+        row_zero = sparse.csr_array((1, history.n_items))
+        self.graph = Graph(sparse.vstack([row_zero, edges], format="csr"), self.config.layers)
+        return tables
 
-    def tables(self) -> tuple[Tensor, Tensor]:
-        return self.graph(*super().tables())
+    def losses(self, data: TrainingSplit) -> Losses:
+        tables = self.network
+        for batch in data.shuffled(np.arange(len(data.events))):
+            users, items = self.graph(tables.users, tables.items)
+            positive, negative, norms = tables.score_pairs(data, batch, users, items)
+            losses = bpr_loss(positive, negative) + self.config.regularisation * norms
+            yield weighted_mean(losses, data.events, batch), len(batch)
 
-    def loss(self, seen: Tensor, drawn: Tensor) -> Tensor:
-        from torch.nn.functional import softplus
-
-        return softplus(drawn - seen)
-
-    def losses_by_trust(self, lesson: Lesson) -> list[float]:
-        self._settle()
-        return super().losses_by_trust(lesson)
-
-    def finish(self, history: History) -> None:
-        self._settle()
-        super().finish(history)
-        self.handed_on, self.smoothed = self.handed_on.cpu(), self.smoothed.cpu()
-        del self.graph, self.start
-
-    def _settle(self) -> None:
-        """Work out the items' vectors, and what each item hands on to its users."""
-        self.smoothed = self.tables()[1]
-        self.handed_on = self.graph.sums(*super().tables(), self.config.layers - 1)[1]
-
-    def user_vectors(self, events: Events, users: Codes) -> Tensor:
-        """The last round runs on all of a user's events, also those that training left out."""
-        from kion_baselines.models.neural.parts.embeddings import product, rows_of
-
-        received = product(rows_of(self._edges(events, users)), self.handed_on)
-        return (super().user_vectors(events, users) + received) / (self.config.layers + 1)
+    def user_vectors(self, events: Interactions, users: Codes) -> Tensor:
+        """The last layer runs on all of a user's events, also those that training left out."""
+        own = self.network.users[self.network.rows[users]]
+        received = sparse_product(sparse_rows(self._edges(events, users)), self.messages)
+        return (own + received) / (self.config.layers + 1)
 
     def item_vectors(self, items: Offsets) -> Tensor:
-        return self.smoothed[items]
+        return self.propagated[items]
 
-    def _edges(self, events: Events, users: Codes) -> sparse.csr_array:
-        """Users × items, each edge divided by the roots of its two ends' degrees."""
+    def validation_losses(self, data: TrainingSplit) -> list[float]:
+        self._propagate()
+        return super().validation_losses(data)
+
+    def finish(self, history: History) -> None:
+        self._propagate()
+        super().finish(history)
+        self.propagated, self.messages = self.propagated.cpu(), self.messages.cpu()
+        del self.graph, self.initial_weights
+
+    def _propagate(self) -> None:
+        """Compute the items' final vectors, and the message that each item sends to its users."""
+        tables = self.network.users, self.network.items
+        self.propagated = self.graph(*tables)[1]
+        self.messages = self.graph.sums(*tables, self.config.layers - 1)[1]
+
+    def _edges(self, events: Interactions, users: Codes) -> sparse.csr_array:
+        """These users' rows of A, as users × items."""
         seen, indices = events.last(users, len(events))
         weights = events.weights[indices] * (self.degrees[seen.items] > 0)
         edges = sparse.csr_array(

@@ -1,90 +1,74 @@
-"""Neural matrix factorisation: two embeddings and a dot product, fitted to ratings."""
+"""Biased matrix factorisation of ratings (Koren, Bell and Volinsky, 2009), in PyTorch.
 
-from __future__ import annotations
+Paper: https://doi.org/10.1109/MC.2009.263
+
+The predicted rating is μ + b_u + b_i + x_u · y_i. Training minimises the sum of squared errors of
+the standardised ratings, plus λ times the squared norm of all embeddings and biases. This is the
+formula of `svd`, trained by AdamW. It is not NeuMF (He and others, 2017), which has hidden layers.
+"""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import Field
+from torch import Tensor, nn
 
 from kion_baselines.data.arrays import Codes, Offsets
 from kion_baselines.history import History
-from kion_baselines.models.neural.parts.events import Events
-from kion_baselines.models.neural.parts.model import Lesson, NeuralModel
+from kion_baselines.models.neural.base import NeuralModel
+from kion_baselines.models.neural.configs import NeuralMFConfig
+from kion_baselines.models.neural.parts.data import Interactions, TrainingSplit
+from kion_baselines.models.neural.parts.embeddings import random_table
+from kion_baselines.models.neural.parts.losses import select_rows
+from kion_baselines.models.neural.parts.training import Losses
+from kion_baselines.models.ratings.biased_factors import on_rating_scale, ratings_of
 from kion_baselines.ranking.scores import FactorScores, Scores
-from kion_kit.errors import KionError
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from kion_baselines.models.neural.parts.training import Losses
 
 
 class NeuralMF(NeuralModel):
-    """Predicts a rating as the mean, the user's and the item's bias, and their vectors' product."""
-
-    class Config(NeuralModel.Config):
-        factors: int = Field(default=32, ge=1)
-        """The length of the vectors."""
-        regularisation: float = Field(default=10, ge=0)
-        """The penalty on the vectors' squared size, in squared errors of standardised ratings."""
-        targets: int = Field(default=10_000_000, ge=1)
-        """Training stops after predicting so many events, over all passes."""
-        batch: int = Field(default=65_536, ge=1)
-        """The most events in a step."""
-        learning_rate: float = Field(default=0.02, gt=0, le=10)
-        """The size of AdamW's steps."""
-
-    config: Config
+    Config = NeuralMFConfig
+    config: NeuralMFConfig
     predicts_ratings = True
+    score_scale = "unknown"
 
-    def events_in(self, history: History) -> Events:
-        ratings = history.column("rating")
-        if ratings is None or not np.isfinite(ratings).any():
-            raise KionError("neural-mf predicts ratings, and this log has none. Try mf.")
+    def interactions(self, history: History) -> Interactions:
+        ratings = ratings_of(history)
         rated = np.isfinite(ratings)
-        self.mean, self.spread = float(ratings[rated].mean()), float(ratings[rated].std()) or 1
-        return replace(Events.of(history), ratings=(ratings - self.mean) / self.spread).where(rated)
+        self.mean, self.deviation = float(ratings[rated].mean()), float(ratings[rated].std()) or 1
+        standardised = (ratings - self.mean) / self.deviation
+        return replace(Interactions.of(history), ratings=standardised).where(rated)
 
-    def build(self, history: History, lesson: Lesson) -> Any:
-        import torch
+    def build(self, history: History, data: TrainingSplit) -> nn.Module:
+        columns = self.config.factors + 1  # The last column is the bias.
+        users = random_table(data.events.users, history.n_users, columns)
+        items = random_table(data.events.items, history.n_items, columns)
+        return nn.ParameterDict({"user_table": users, "item_table": items})
 
-        tables = {}
-        for name, codes, size in (
-            ("user_table", lesson.events.users, history.n_users),
-            ("item_table", lesson.events.items, history.n_items),
-        ):
-            # The last column is the bias. A row with no rating stays zero.
-            tables[name] = torch.randn(size, self.config.factors + 1) * 0.03
-            tables[name][np.bincount(codes, minlength=size) == 0] = 0
-        return torch.nn.ParameterDict(tables)
+    def losses(self, data: TrainingSplit) -> Losses:
+        for batch in data.shuffled(np.arange(len(data.events))):
+            norm = sum(table.square().sum() for table in self.network.values())
+            penalty = self.config.regularisation * norm / len(data.events)
+            yield self._mean_squared_error(data.events, batch) + penalty, len(batch)
 
-    def losses(self, lesson: Lesson) -> Losses:
-        events = lesson.events
-        for batch in lesson.shuffled(np.arange(len(events))):
-            size = sum(table.square().sum() for table in self.network.values())
-            penalty = self.config.regularisation * size / len(events)
-            yield self._squared_error(events, batch) + penalty, len(batch)
+    def user_vectors(self, events: Interactions, users: Codes) -> Tensor:
+        return select_rows(self.network.user_table, users)
 
-    def validation_loss(self, lesson: Lesson) -> float:
-        return float(self._squared_error(lesson.held, np.arange(len(lesson.held))))
+    def item_vectors(self, items: Offsets) -> Tensor:
+        return select_rows(self.network.item_table, items)
+
+    def validation_losses(self, data: TrainingSplit) -> list[float]:
+        return [float(self._mean_squared_error(data.held_out, np.arange(len(data.held_out))))]
 
     def finish(self, history: History) -> None:
-        users, items = self.network.user_table.cpu().numpy(), self.network.item_table.cpu().numpy()
-        self.users = users * np.float32(self.spread)
-        self.items = np.column_stack([items[:, :-1], np.ones(len(items), np.float32)])
-        self.prior = self.mean + self.spread * items[:, -1]
+        tables = self.network.user_table.cpu().numpy(), self.network.item_table.cpu().numpy()
+        self.users, self.items, self.biases = on_rating_scale(*tables, self.mean, self.deviation)
         del self.network
 
     def score(self, history: History, users: Codes) -> Scores:
-        return FactorScores(self.users[users], self.items, self.prior)
+        return FactorScores(self.users[users], self.items, self.biases)
 
-    def _squared_error(self, events: Events, batch: Offsets) -> Tensor:
-        from kion_baselines.models.neural.parts.losses import pick
-
+    def _mean_squared_error(self, events: Interactions, batch: Offsets) -> Tensor:
         assert events.ratings is not None
-        user = pick(self.network.user_table, events.users[batch])
-        item = pick(self.network.item_table, events.items[batch])
+        user = self.user_vectors(events, events.users[batch])
+        item = self.item_vectors(events.items[batch].astype(np.int64))
         predicted = (user[:, :-1] * item[:, :-1]).sum(dim=1) + user[:, -1] + item[:, -1]
         return (predicted - predicted.new_tensor(events.ratings[batch])).square().mean()

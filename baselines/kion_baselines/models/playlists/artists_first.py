@@ -1,4 +1,8 @@
-"""Any model, run on artists instead of tracks: far fewer items, each with more events."""
+"""Any model, run on artists instead of tracks: there are fewer of them, with more events each.
+
+It follows no single paper. With r the artist's rank from 0, and p the popularity forecast, track i
+scores (halfway / (halfway + r) + own × [the user has the artist]) × p(i) / √p(the artist's best).
+"""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -27,11 +31,11 @@ class ArtistsFirst(Model):
         base: str = "itemknn"
         """The model or recipe that ranks artists."""
         artists: int = Field(default=300, ge=1)
-        """How many artists it ranks for a user."""
+        """The number of artists that are ranked for each user."""
         halfway: float = Field(default=30, gt=0)
         """The rank at which an artist counts half as much as the first."""
         own: float = Field(default=1, ge=0)
-        """What an artist gains from being in the user's history; the first rank is worth 1."""
+        """The bonus for an artist in the user's history. The first rank has a weight of 1."""
 
     config: Config
 
@@ -64,8 +68,8 @@ class ArtistsFirst(Model):
         count = min(config.artists, by_artist.n_items)
         ranked = self.model.score(by_artist, users).top(count, Pairs.none(len(users)))[0]
         # Ranks, unlike scores, mean the same for every model.
-        worth = config.halfway / (config.halfway + np.nonzero(ranked >= 0)[1])
-        listed = SparseScores.listed(Pairs.from_matrix(ranked), worth, by_artist.trend).table
+        weights = config.halfway / (config.halfway + np.nonzero(ranked >= 0)[1])
+        listed = SparseScores.listed(Pairs.from_matrix(ranked), weights, by_artist.trend).table
         own = by_artist.profile(users, last=None)
         own.sum_duplicates()
         return SparseScores(listed + config.own * own.sign(), self.tracks)

@@ -33,12 +33,12 @@ def membership(groups: np.ndarray, size: int) -> sparse.csr_array:
 
 
 def tracks_of(history: History) -> sparse.csr_array:
-    """Hot playlists × tracks, with a 1 where one holds the other."""
+    """Hot playlists × tracks, with a 1 where the playlist has the track."""
     return history.matrix(history.hits).sign()
 
 
 class Titles:
-    """Playlists that share a title count as one neighbour, so no tie among them is broken."""
+    """Playlists as sentence embeddings of their titles. Equal titles count as one neighbour."""
 
     def __init__(self, history: History, encoder: str) -> None:
         self.rows, vectors = text.distinct_vectors(history.user_attributes.table, "title", encoder)
@@ -54,13 +54,13 @@ class Titles:
         return self.vectors[self.rows[users]]
 
     def nearest(self, users: Codes, count: int) -> sparse.csr_array:
-        """Users × known titles: the cosine with each of the nearest."""
+        """Users × known titles: the cosine similarity to the `count` nearest titles."""
         cosines = FactorScores(self.of(users), self.known)
         return cosines.strongest(count, Pairs.none(len(users)), len(self.known))
 
 
 class Artists:
-    """Playlists as their artists, with more weight on the rare ones."""
+    """Playlists as unit TF-IDF vectors of their artists."""
 
     def __init__(self, history: History) -> None:
         codes = artist_codes(history)
@@ -73,7 +73,7 @@ class Artists:
         self.vectors.resize(history.n_users, counts.shape[1])
 
     def nearest(self, users: Codes, count: int) -> sparse.csr_array:
-        """Users × hot playlists: the cosine with each of the nearest others."""
+        """Users × hot playlists: the cosine similarity to the `count` nearest other playlists."""
         size = self.by_artist.shape[1]
         itself = Pairs.one_each(users).where(users < size)
         return SparseScores(self.vectors[users], self.by_artist).strongest(count, itself, size)

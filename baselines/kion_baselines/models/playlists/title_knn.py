@@ -1,4 +1,8 @@
-"""Playlist continuation from the playlists with the most similar titles."""
+"""Playlist continuation by user-based kNN on titles. It follows no single paper.
+
+A track scores Σ cos(u, v) ^ power over the nearest playlists v that hold it. The cosine is that of
+the titles' sentence embeddings or, for a playlist with no title, of TF-IDF vectors of artists.
+"""
 
 from pydantic import Field
 from scipy import sparse
@@ -19,11 +23,11 @@ class TitleKNN(Model):
         encoder: str = Field(default_factory=lambda: text.ENCODER)
         """The sentence encoder: a name on the model hub, or a folder."""
         neighbours: int = Field(default=25, ge=1)
-        """How many similar titles, or playlists, are asked."""
+        """The number of nearest titles, or of nearest playlists by artists."""
         title_power: float = Field(default=4, gt=0, le=16)
-        """A neighbour counts as this power of the titles' cosine."""
+        """A neighbour's weight is the cosine similarity of the titles, raised to this power."""
         artist_power: float = Field(default=2, gt=0, le=16)
-        """The same for the cosine of two playlists' artists."""
+        """The power for the cosine similarity of two playlists' artists."""
 
     config: Config
 

@@ -1,4 +1,11 @@
-"""Alternating least squares on ratings, with weighted penalties (Zhou and others, 2008)."""
+"""ALS-WR: alternating least squares with weighted λ-regularisation (Zhou and others, 2008).
+
+Paper: https://doi.org/10.1007/978-3-540-68880-8_32
+
+With n the number of ratings of a user or item, it minimises the squared errors of all ratings plus
+λ (Σ n_u ‖x_u‖² + Σ n_i ‖y_i‖²). The paper predicts x_u · y_i. We add the mean and biases, as
+μ + b_u + b_i + x_u · y_i, standardise the ratings, and add the penalty `shrinkage`.
+"""
 
 from functools import partial
 
@@ -14,15 +21,15 @@ from kion_baselines.runtime.workers import in_threads
 
 
 class RatingsALS(RatingModel):
-    """Predicts ratings from biases and vectors, solving in turn for the users' and the items'."""
+    """ALS-WR: predicts ratings by biased matrix factorisation, with alternating least squares."""
 
     class Config(RatingModel.Config):
         iterations: int = Field(default=8, ge=1)
-        """Passes over users and items."""
+        """The number of alternations between users and items."""
         regularisation: float = Field(default=0.05, ge=0)
-        """The penalty on the vectors' size, for each rating."""
+        """The L2 penalty λ, applied once for each rating."""
         shrinkage: float = Field(default=5, ge=0.001)
-        """A further penalty for each user and item, which holds back those with few ratings."""
+        """A further L2 penalty, once for each user and item. It matters most with few ratings."""
 
     config: Config
 

@@ -1,8 +1,15 @@
-"""EigenRank with greedy ordering (Liu and Yang, 2008).
+"""EigenRank with greedy ordering.
 
-As published it compares every pair of items for every pair of users. Here a user's Kendall's tau
-with all others takes one pass over their items' raters, and preferences are two matrix products
-over the items that the neighbours rated most.
+Paper: Liu and Yang, "EigenRank: a ranking-oriented approach to collaborative filtering", 2008.
+
+The similarity s(u, v) of two users is Kendall's tau on the items that both rated. Over u's nearest
+neighbours v who rated both i and j, the preference for i over j is
+
+    Ψ(i, j) = Σ s(u, v) (r(v, i) − r(v, j)) / Σ s(u, v).
+
+The list repeatedly takes the item with the highest total preference over those that are left.
+Unlike the paper, tau is shrunk when few items are shared, neighbours come from a `pool` of users,
+only `candidates` items are ordered, and ratings are grouped into at most 16 levels for tau.
 """
 
 import numba
@@ -25,17 +32,17 @@ _UNDER = np.tri(_LEVELS, k=-1, dtype=np.int32)
 
 
 class EigenRank(Model):
-    """Orders items by the pairwise preferences of the users who order items most like this one."""
+    """EigenRank: orders items by the pairwise preferences of the users who rank most alike."""
 
     class Config(ModelConfig):
         neighbours: int = Field(default=100, ge=1)
-        """How many similar users are asked."""
+        """The number of nearest neighbours."""
         candidates: int = Field(default=20, ge=1, le=5000)
-        """So many of the items that they rated most are ordered, and at least k."""
+        """The number of items to order, from those that the neighbours rated most; at least k."""
         shrinkage: float = Field(default=50, ge=0)
-        """The number of items in common at which two users' tau counts for half."""
+        """The number of shared items at which two users' Kendall's tau is halved."""
         pool: int = Field(default=10_000, ge=1)
-        """Neighbours come from so many users, those with the most ratings."""
+        """Neighbours are chosen among this many users, those with the most ratings."""
 
     config: Config
 
@@ -43,15 +50,15 @@ class EigenRank(Model):
         self.ratings = rating_matrix(history)
         self.levels = self.ratings.copy()
         self.levels.data = levels_of(self.ratings.data)
-        busiest = np.argsort(-np.diff(self.ratings.indptr), kind="stable")
-        self.pool = np.sort(busiest[: min(self.config.pool, history.n_hot)])
+        most_active = np.argsort(-np.diff(self.ratings.indptr), kind="stable")
+        self.pool = np.sort(most_active[: min(self.config.pool, history.n_hot)])
         self.raters = self.levels[self.pool].T.tocsr()
 
     def score(self, history: History, users: Codes) -> Scores:
         config = self.config
         width = min(max(config.candidates, history.release.manifest.k), history.n_items)
         levels, raters, ratings = map(_rows, (self.levels, self.raters, self.ratings))
-        barred = history.excluded_items(users, self.repeats(history))
+        excluded = history.excluded_items(users, self.repeats(history))
         lists = np.full((len(users), width), NO_ITEM, np.int32)
         for row in np.flatnonzero(users < history.n_hot):
             taus, common = kendall_taus(users[row], levels, raters, len(self.pool))
@@ -60,7 +67,7 @@ class EigenRank(Model):
             nearest = _largest(weights, config.neighbours)
             neighbours, weights = self.pool[nearest], weights[nearest].astype(np.float32)
             support = _support(neighbours, weights, ratings, history.n_items)
-            support[barred.items[barred.starts[row] : barred.starts[row + 1]]] = 0
+            support[excluded.items[excluded.starts[row] : excluded.starts[row + 1]]] = 0
             if len(items := _largest(support, width)):
                 table = preferences(neighbours, weights, ratings, items, history.n_items)
                 lists[row, : len(items)] = items[greedy_order(table)]
@@ -92,7 +99,7 @@ def _largest(values: np.ndarray, count: int) -> np.ndarray:
 
 @numba.njit(cache=True, nogil=True)
 def kendall_taus(user: int, levels: Rows, raters: Rows, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """With each of `size` users: 1 less twice the share of discordant pairs, and items in common.
+    """Kendall's tau with each of `size` users, and the number of items shared with each.
 
     Items are taken from the user's lowest rating up. One is discordant with each earlier item that
     the other user rated higher, and `higher` keeps that count ready for every level.
@@ -131,7 +138,7 @@ def _support(neighbours: Offsets, weights: Floats, ratings: Rows, n_items: int) 
 def preferences(
     neighbours: Offsets, weights: Floats, ratings: Rows, items: Offsets, n_items: int
 ) -> Floats:
-    """Items × items: the weighted mean of one's rating less the other's, where both were rated."""
+    """The matrix Ψ of the module's docstring, for these items."""
     starts, rated_items, values = ratings
     columns = np.full(n_items, -1, np.int32)
     columns[items] = np.arange(len(items))
@@ -150,7 +157,7 @@ def preferences(
 
 @numba.njit(cache=True, nogil=True)
 def greedy_order(table: Floats) -> Offsets:
-    """Again and again, the item that is most preferred to all those that are left."""
+    """Repeatedly take the item with the highest total preference over the remaining ones."""
     potentials = table.sum(axis=1)
     order = np.empty(len(table), np.int64)
     for place in range(len(table)):

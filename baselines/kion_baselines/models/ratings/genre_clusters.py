@@ -1,4 +1,12 @@
-"""K-means on users' tastes in genres, which can also place a newcomer who names a few."""
+"""K-means clustering of users by the genres of their items. It follows no single paper.
+
+A user is a unit TF-IDF vector of genres, and belongs to the cluster c with the nearest centre. With
+p the popularity forecast, n the cluster's time-decayed hits and m the `smoothing`, the score is
+
+    log p(i) + log((n(c, i) / p(i) + m) / (n(c) + m)),
+
+plus a bonus for genres that the user named. Those also place a newcomer in a cluster.
+"""
 
 from collections.abc import Sequence
 
@@ -21,15 +29,15 @@ _ITEMS_PER_NAMED_GENRE = 3
 
 
 class GenreClusters(Model):
-    """Recommends what is popular in the cluster of users with the nearest taste in genres."""
+    """Recommends what is popular in the cluster of users with the most similar genres."""
 
     class Config(ModelConfig):
         clusters: int = Field(default=40, ge=1, le=1000)
-        """How many clusters there are."""
+        """The number of clusters."""
         smoothing: float = Field(default=200, gt=0)
-        """The number of events at which a cluster's own taste counts for half."""
+        """The number of events at which a cluster's counts weigh as much as overall popularity."""
         named: float = Field(default=4, ge=0)
-        """What an item gains in log-popularity by having all the genres that a user named."""
+        """The bonus in log-popularity of an item that has all the genres that a user named."""
 
     config: Config
 
@@ -39,27 +47,28 @@ class GenreClusters(Model):
             raise KionError("genre-clusters needs an item table with a `genres` column.")
         counts = listed.group_by("genre").len().sort("len", "genre", descending=[True, False])
         self.genres = counts["genre"].head(_MOST_GENRES)
-        self.of_items = self._indicators(history.item_attributes.table)
+        self.item_genres = self._indicators(history.item_attributes.table)
         self.named = self._indicators(history.user_attributes.table)
-        # A genre that most events have says little.
-        shares = history.counts @ self.of_items / history.counts.sum()
-        self.rarity = np.log1p(1 / shares).astype(np.float32)
+        shares = history.counts @ self.item_genres / history.counts.sum()
+        self.idf = np.log1p(1 / shares).astype(np.float32)
 
         hot = np.arange(history.n_hot, dtype=np.int32)
         self.centres = self._cluster(history, hot)
         members = sparse.vstack(
             [
-                sparse.csr_array(self._membership(self._tastes(history, users)))
+                sparse.csr_array(self._membership(self._genre_vectors(history, users)))
                 for users in blocks(hot, 50_000)
             ]
         )
         seen = history.matrix(history.hits * history.fading(8 * history.half_life)).T @ members
         smoothing, trend = self.config.smoothing, history.trend[:, None]
         lifts = (seen.toarray() / trend + smoothing) / (seen.sum(axis=0) + smoothing)
-        self.items = np.hstack([np.log(lifts), self.of_items.toarray()], dtype=np.float32)
+        self.items = np.hstack([np.log(lifts), self.item_genres.toarray()], dtype=np.float32)
 
     def score(self, history: History, users: Codes) -> Scores:
-        return self._scores(history, self._tastes(history, users), self.named[users].toarray())
+        return self._scores(
+            history, self._genre_vectors(history, users), self.named[users].toarray()
+        )
 
     def for_genres(self, history: History, genres: Sequence[str], k: int = 10) -> pl.Series:
         """The ids of the k best items for a newcomer who likes these genres."""
@@ -70,7 +79,7 @@ class GenreClusters(Model):
                 known = ", ".join(self.genres.sort())
                 raise KionError(f"There is no genre {genre!r}. The genres are: {known}.")
         named = self._indicators(table).toarray()
-        best = self._scores(history, unit(named * self.rarity), named).top(k, Pairs.none(1))[0]
+        best = self._scores(history, unit(named * self.idf), named).top(k, Pairs.none(1))[0]
         return history.item_ids.ids.gather(best[best != NO_ITEM])
 
     def _indicators(self, table: pl.DataFrame) -> sparse.csr_array:
@@ -81,31 +90,31 @@ class GenreClusters(Model):
         shape = (table.height, len(self.genres))
         return sparse.csr_array((np.ones(cells.height, np.float32), places), shape=shape)
 
-    def _tastes(self, history: History, users: Codes) -> Floats:
+    def _genre_vectors(self, history: History, users: Codes) -> Floats:
         """Users × genres, as unit rows: those of their items, and those that they named."""
         pairs, events = history.events_of(users)
         parts = (history.weights[events], pairs.items, pairs.starts)
-        seen = sparse.csr_array(parts, shape=(len(users), history.n_items)) @ self.of_items
-        return unit((seen + _ITEMS_PER_NAMED_GENRE * self.named[users]).toarray() * self.rarity)
+        seen = sparse.csr_array(parts, shape=(len(users), history.n_items)) @ self.item_genres
+        return unit((seen + _ITEMS_PER_NAMED_GENRE * self.named[users]).toarray() * self.idf)
 
     def _cluster(self, history: History, hot: Codes) -> Floats:
         from sklearn.cluster import KMeans
 
-        has_genre = self.of_items.sum(axis=1)[history.items]
+        has_genre = self.item_genres.sum(axis=1)[history.items]
         users = hot[np.bincount(history.users, has_genre) > 0]
-        sample = self._tastes(history, users[:: len(users) // _MOST_CLUSTERED + 1])
+        sample = self._genre_vectors(history, users[:: len(users) // _MOST_CLUSTERED + 1])
         clusters = min(self.config.clusters, len(np.unique(sample.round(3), axis=0)))
         return unit(KMeans(clusters, random_state=self.config.seed).fit(sample).cluster_centers_)
 
-    def _membership(self, tastes: Floats) -> Floats:
-        """Users × clusters, with a 1 at the nearest. A user with no known taste is in none."""
-        nearest = (tastes @ self.centres.T).argmax(axis=1)
-        known = tastes.any(axis=1, keepdims=True)
+    def _membership(self, vectors: Floats) -> Floats:
+        """Users × clusters, with a 1 at the nearest. A user with no known genre is in none."""
+        nearest = (vectors @ self.centres.T).argmax(axis=1)
+        known = vectors.any(axis=1, keepdims=True)
         return np.eye(len(self.centres), dtype=np.float32)[nearest] * known
 
-    def _scores(self, history: History, tastes: Floats, named: Floats) -> Scores:
-        wishes = self.config.named * named / np.maximum(named.sum(axis=1, keepdims=True), 1)
-        users = np.hstack([self._membership(tastes), wishes])
+    def _scores(self, history: History, vectors: Floats, named: Floats) -> Scores:
+        bonuses = self.config.named * named / np.maximum(named.sum(axis=1, keepdims=True), 1)
+        users = np.hstack([self._membership(vectors), bonuses])
         return FactorScores(users, self.items, np.log(history.trend))
 
 

@@ -1,4 +1,11 @@
-"""SVD: biased factors by SGD (Koren, Bell and Volinsky, 2009), or truncated with no ratings."""
+"""SVD: biased matrix factorisation of ratings by SGD (Koren, Bell and Volinsky, 2009).
+
+Paper: https://doi.org/10.1109/MC.2009.263
+
+The predicted rating is μ + b_u + b_i + x_u · y_i, and each rating's loss is its squared error plus
+λ (‖x_u‖² + ‖y_i‖²). Unlike the paper, ratings are standardised, the learning rate decays, and
+biases are penalised only by `shrinkage`. A log with no ratings gets a truncated SVD of its events.
+"""
 
 import numba
 import numpy as np
@@ -12,18 +19,18 @@ from kion_kit.errors import KionError
 
 
 class SVD(RatingModel):
-    """Predicts ratings from biases and vectors learnt by SGD. In a log with no ratings it is a
-    truncated SVD of who saw what."""
+    """SVD: predicts ratings by biased matrix factorisation, trained by SGD. On a log with no
+    ratings it is a truncated SVD of the user × item matrix."""
 
     class Config(RatingModel.Config):
         epochs: int = Field(default=40, ge=1)
-        """Passes over the ratings."""
+        """The number of passes over the ratings."""
         learning_rate: float = Field(default=0.03, gt=0)
-        """The size of the first steps. It falls evenly to zero."""
+        """The initial learning rate. It decays linearly to zero."""
         regularisation: float = Field(default=0.02, ge=0)
-        """The penalty on the vectors' size, for each rating."""
+        """The L2 penalty λ, applied once for each rating."""
         shrinkage: float = Field(default=5, ge=0)
-        """A further penalty for each user and item, which holds back those with few ratings."""
+        """A further L2 penalty, once for each user and item. It matters most with few ratings."""
 
     config: Config
 
@@ -51,12 +58,11 @@ class SVD(RatingModel):
     def _truncate(self, history: History) -> None:
         from sklearn.utils.extmath import randomized_svd
 
-        seen = history.matrix(history.weights)
-        seen.data = np.sqrt(seen.data)
+        seen = history.feedback(weighted=True)
         factors = min(self.config.factors, *seen.shape)
         self.items = randomized_svd(seen, factors, random_state=self.config.seed)[2].T.copy()
         self.users = np.pad(seen @ self.items, ((0, history.n_users - history.n_hot), (0, 0)))
-        self.prior = np.zeros(history.n_items, np.float32)
+        self.biases = np.zeros(history.n_items, np.float32)
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
@@ -79,11 +85,11 @@ def _epoch(
             error -= user[factor] * item[factor]
         step = rate * error
         # Dividing, unlike subtracting, cannot overshoot zero under a large penalty.
-        user_kept = one / (one + rate * (penalty + user_shrinkage[rows[event]]))
-        item_kept = one / (one + rate * (penalty + item_shrinkage[columns[event]]))
+        user_decay = one / (one + rate * (penalty + user_shrinkage[rows[event]]))
+        item_decay = one / (one + rate * (penalty + item_shrinkage[columns[event]]))
         for factor in range(bias):
             of_user, of_item = user[factor], item[factor]
-            user[factor] = (of_user + step * of_item) * user_kept
-            item[factor] = (of_item + step * of_user) * item_kept
+            user[factor] = (of_user + step * of_item) * user_decay
+            item[factor] = (of_item + step * of_user) * item_decay
         user[bias] = (user[bias] + step) / (one + rate * user_shrinkage[rows[event]])
         item[bias] = (item[bias] + step) / (one + rate * item_shrinkage[columns[event]])

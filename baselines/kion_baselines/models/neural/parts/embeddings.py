@@ -1,4 +1,4 @@
-"""Vectors that are sums over an id and features, so that rare items borrow from their kind."""
+"""Embedding layers. An item's embedding can include its tags, which helps rare items."""
 
 import numpy as np
 import torch
@@ -6,8 +6,9 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kion_baselines.data.arrays import scaled
+from kion_baselines.data.arrays import Codes, scaled
 from kion_baselines.history import History
+from kion_baselines.models.neural.configs import SoftmaxConfig
 
 SparseRows = tuple[Tensor, Tensor, Tensor]
 
@@ -15,7 +16,7 @@ _MOST_IDS = 50_000
 
 
 class FeatureEmbedding(nn.Module):
-    """Stands in for `nn.Embedding`: row r is `features[r] @ weight`."""
+    """A replacement for `nn.Embedding` in which row r is `features[r] @ weight`."""
 
     def __init__(self, features: sparse.csr_array, size: int) -> None:
         super().__init__()
@@ -27,17 +28,17 @@ class FeatureEmbedding(nn.Module):
         return functional.embedding(places, self.sums(self.features[distinct.cpu().numpy()]))
 
     def sums(self, features: sparse.csr_array) -> Tensor:
-        return product(rows_of(features), self.weight)
+        return sparse_product(sparse_rows(features), self.weight)
 
 
-def rows_of(matrix: sparse.csr_array) -> SparseRows:
+def sparse_rows(matrix: sparse.csr_array) -> SparseRows:
     columns, starts = (
         torch.as_tensor(a, dtype=torch.int64) for a in (matrix.indices, matrix.indptr)
     )
     return columns, starts, torch.as_tensor(matrix.data, dtype=torch.float32)
 
 
-def product(rows: SparseRows, table: Tensor) -> Tensor:
+def sparse_product(rows: SparseRows, table: Tensor) -> Tensor:
     """A sparse matrix times a dense one."""
     columns, starts, values = rows
     return functional.embedding_bag(
@@ -45,22 +46,29 @@ def product(rows: SparseRows, table: Tensor) -> Tensor:
     )
 
 
-def item_embedding(history: History, size: int, features: bool) -> FeatureEmbedding:
-    """By token: nothing for the padding, then the items, then BERT4Rec's mask."""
+def random_table(used: Codes, rows: int, columns: int) -> nn.Parameter:
+    """Small random embeddings for the rows in `used`. The others get no gradient and stay zero."""
+    table = torch.randn(rows, columns) * 0.03
+    table[np.bincount(used, minlength=rows) == 0] = 0
+    return nn.Parameter(table)
+
+
+def item_embedding(history: History, size: int, config: SoftmaxConfig) -> FeatureEmbedding:
+    """Token 0 is the padding, item i is token i + 1, and the last token is BERT4Rec's mask."""
     tokens = np.append(history.leading_items(_MOST_IDS) + 1, history.n_items + 1)
     shape = (history.n_items + 2, len(tokens))
     parts = [sparse.csr_array((np.ones(len(tokens)), (tokens, np.arange(len(tokens)))), shape)]
-    if features:
-        tags = _evened(history.item_attributes.all_tags())
+    if config.features:
+        tags = _normalised(history.item_attributes.all_tags())
         nothing = sparse.csr_array((1, tags.shape[1]))
         parts.append(sparse.vstack([nothing, tags, nothing]))
     return FeatureEmbedding(sparse.hstack(parts, format="csr"), size)
 
 
-def profile_embedding(history: History, size: int) -> FeatureEmbedding:
-    """By user code, from the user table alone: users of the same age, sex and so on share it."""
-    return FeatureEmbedding(_evened(history.user_attributes.all_tags(most=300)), size)
+def user_embedding(history: History, size: int) -> FeatureEmbedding:
+    """It comes from the user table alone, so users of the same age, sex and so on share it."""
+    return FeatureEmbedding(_normalised(history.user_attributes.all_tags(most=300)), size)
 
 
-def _evened(tags: sparse.csr_array) -> sparse.csr_array:
+def _normalised(tags: sparse.csr_array) -> sparse.csr_array:
     return scaled(tags, rows=np.maximum(tags.sum(axis=1), 1) ** -0.5)

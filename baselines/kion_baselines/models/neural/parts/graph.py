@@ -6,14 +6,14 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from kion_baselines.models.neural.parts.embeddings import product, rows_of
+from kion_baselines.models.neural.parts.embeddings import sparse_product, sparse_rows
 
 
 class Graph:
-    """From users × items, already normalised. Calling it averages the layers of propagation."""
+    """Takes the normalised users × items edges. A call returns the mean of all layers."""
 
     def __init__(self, edges: sparse.csr_array, layers: int) -> None:
-        self.to_users, self.to_items = rows_of(edges), rows_of(edges.T.tocsr())
+        self.to_users, self.to_items = sparse_rows(edges), sparse_rows(edges.T.tocsr())
         self.layers = layers
 
     def __call__(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
@@ -23,7 +23,10 @@ class Graph:
         """The sums of layers 0 to `layers`."""
         user_sums, item_sums = users.clone(), items.clone()
         for _ in range(layers):
-            users, items = product(self.to_users, items), product(self.to_items, users)
+            users, items = (
+                sparse_product(self.to_users, items),
+                sparse_product(self.to_items, users),
+            )
             user_sums += users
             item_sums += items
         return user_sums, item_sums

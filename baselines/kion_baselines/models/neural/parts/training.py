@@ -8,37 +8,32 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
+from kion_baselines.models.neural.configs import NeuralConfig
 from kion_baselines.runtime.timing import stage
 from kion_baselines.runtime.workers import one_blas_thread
 from kion_kit.errors import KionError
 
-if TYPE_CHECKING:
-    from kion_baselines.models.neural.parts.model import NeuralModel
-
 Losses = Iterator[tuple[Tensor, int]]
-"""One pass over the events: each batch's loss and its number of targets."""
+"""One epoch: each batch's loss and its number of targets."""
 
-_TARGETS_BETWEEN_CHECKS = 400_000
-_LEAST_GAIN = 0.002
+_VALIDATE_EVERY = 400_000
+_MIN_IMPROVEMENT = 0.002
 
 # PyTorch has one random state for the whole process.
 _one_fit_at_a_time = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Effort:
-    """What a fit took."""
-
+class TrainingReport:
     targets: int
     seconds: float
-    validation: list[float]
+    validation_losses: list[float]
     best_targets: int
-    """How many targets had been learnt from at the best check."""
+    """How many targets had been predicted when the validation loss was lowest."""
 
 
 @contextmanager
@@ -63,29 +58,26 @@ def seeded_on(device: str, seed: int) -> Iterator[None]:
 
 def train(
     network: nn.Module,
-    one_pass: Callable[[], Losses],
+    epoch: Callable[[], Losses],
     validation_loss: Callable[[], float] | None,
-    config: "NeuralModel.Config",
-) -> Effort:
-    """Learn until the epochs, the targets, the seconds or the patience run out.
+    config: NeuralConfig,
+) -> TrainingReport:
+    """Train until the epochs, the targets, the seconds or the patience run out.
 
-    The network is left with the weights that had the least validation loss.
+    The network is left with the weights that had the lowest validation loss.
     """
     optimiser = torch.optim.AdamW(
         network.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True
     )
     started, done = time.perf_counter(), 0
-    checks: list[float] = []
+    losses: list[float] = []
     best = None
 
-    def spent() -> bool:
-        elapsed = time.perf_counter() - started
-        return done >= config.targets or elapsed >= (config.seconds or math.inf)
-
+    # None marks the end of an epoch.
     steps = itertools.chain.from_iterable(
-        itertools.chain(one_pass(), [None]) for _ in range(config.epochs)
+        itertools.chain(epoch(), [None]) for _ in range(config.epochs)
     )
-    checked_at = best_at = 0
+    validated_at = best_at = 0
     # Unpickling a fitted model imports RecBole, which switches anomaly detection on.
     with (
         stage("Training a network", config.targets) as advance,
@@ -104,22 +96,23 @@ def train(
                 optimiser.step()
                 done += targets
                 advance(targets)
-            last = spent()
-            due = step is None or last or done - checked_at >= _TARGETS_BETWEEN_CHECKS
-            if validation_loss is not None and due and done > checked_at:
-                checked_at = done
+            elapsed = time.perf_counter() - started
+            last = done >= config.targets or elapsed >= (config.seconds or math.inf)
+            due = step is None or last or done - validated_at >= _VALIDATE_EVERY
+            if validation_loss is not None and due and done > validated_at:
+                validated_at = done
                 with torch.no_grad():
                     network.eval()
-                    checks.append(validation_loss())
+                    losses.append(validation_loss())
                     network.train()
-                if checks[-1] == min(checks):
+                if losses[-1] == min(losses):
                     best, best_at = copy.deepcopy(network.state_dict()), done
-                if earlier := checks[: -config.patience]:
-                    last |= min(checks) >= min(earlier) * (1 - _LEAST_GAIN)
+                if earlier := losses[: -config.patience]:
+                    last |= min(losses) >= min(earlier) * (1 - _MIN_IMPROVEMENT)
             if last:
                 break
     if best is not None:
         network.load_state_dict(best)
     network.zero_grad()
     network.eval().requires_grad_(False)
-    return Effort(done, time.perf_counter() - started, checks, best_at)
+    return TrainingReport(done, time.perf_counter() - started, losses, best_at)

@@ -1,12 +1,14 @@
-"""Events as the neural models take them: a part to learn from, a part to check on, and batches."""
+"""The events that a network trains on, those that are held out from it, and their batches."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
 
 from kion_baselines.data.arrays import Codes, Floats, Mask, Offsets, Pairs, offsets
 from kion_baselines.history import History
+from kion_baselines.models.neural.parts.sampling import NegativeSampler
 
 PADDING = -1
 
@@ -14,7 +16,7 @@ _MOST_VALIDATION_USERS = 2000
 
 
 @dataclass(frozen=True)
-class Events:
+class Interactions:
     """Some of a history's events, each user's together and oldest first."""
 
     starts: Offsets
@@ -26,26 +28,26 @@ class Events:
     ratings: Floats | None = None
 
     @classmethod
-    def of(cls, history: History) -> "Events":
+    def of(cls, history: History) -> "Interactions":
         columns = history.users, history.items, history.ages, history.weights, history.hits
         return cls(history.starts, *columns)
 
     def __len__(self) -> int:
         return len(self.items)
 
-    def where(self, keep: Mask) -> "Events":
+    def where(self, keep: Mask) -> "Interactions":
         columns: list[np.ndarray] = [self.users, self.items, self.ages, self.weights, self.hits]
         users, items, ages, weights, hits = (column[keep] for column in columns)
         starts = offsets(keep.view(np.int8))[self.starts]
         ratings = None if self.ratings is None else self.ratings[keep]
-        return Events(starts, users, items, ages, weights, hits, ratings)
+        return Interactions(starts, users, items, ages, weights, hits, ratings)
 
     def lengths(self, users: Codes) -> Offsets:
         return self.starts[users + 1] - self.starts[users]
 
-    def last(self, users: Codes, most: int) -> tuple[Pairs, Offsets]:
+    def last(self, users: Codes, count: int) -> tuple[Pairs, Offsets]:
         """The items of each user's last events, and those events' indices."""
-        lengths = np.minimum(self.lengths(users), most)
+        lengths = np.minimum(self.lengths(users), count)
         starts = offsets(lengths)
         indices = np.arange(starts[-1]) + np.repeat(self.starts[users + 1] - starts[1:], lengths)
         return Pairs(starts, self.items[indices]), indices
@@ -55,11 +57,11 @@ class Events:
         return np.where(indices == PADDING, 0, self.items[indices].astype(np.int64) + 1)
 
     def newest(self, ends: Offsets, sizes: Offsets, budget: int) -> Offsets:
-        """Which runs of events, each ending at one of `ends`, are the newest that fill a budget."""
+        """Of sequences with these last events and sizes, the newest that fill a budget."""
         ages = self.ages[ends]
-        # Every run has an event, so no more of them than the budget need sorting.
+        # Every sequence has an event, so no more of them than the budget need sorting.
         oldest = np.partition(ages, budget)[budget] if budget < len(ages) else np.inf
-        # Ties, which are all there is in a log with no times, are settled evenly over the users.
+        # Ties are broken at random, because in a log with no times all events tie.
         mixed = np.random.default_rng(0).permutation(np.flatnonzero(ages <= oldest))
         order = mixed[np.argsort(ages[mixed], kind="stable")]
         return np.sort(order[offsets(sizes[order])[:-1] < budget])
@@ -68,37 +70,45 @@ class Events:
         return self.newest(np.arange(len(self)), np.ones(len(self), np.int64), budget)
 
 
-def held_out(events: Events, share: float, random: Generator) -> Mask:
+@dataclass(frozen=True)
+class TrainingSplit:
+    events: Interactions
+    held_out: Interactions
+    batch_size: int
+    sampler: NegativeSampler
+    repeats: bool
+    random: Generator
+
+    def shuffled(self, indices: Offsets) -> Iterator[Offsets]:
+        """These events in random batches."""
+        order = self.random.permutation(indices)
+        for first in range(0, len(order), self.batch_size):
+            yield np.sort(order[first : first + self.batch_size])
+
+    def only_newest(self, count: int) -> "TrainingSplit":
+        keep = np.zeros(len(self.events), bool)
+        keep[self.events.newest_events(count)] = True
+        return replace(self, events=self.events.where(keep))
+
+
+def held_out(events: Interactions, share: float, random: Generator) -> Mask:
     """The last window's events of a share of the users who were there before it.
 
-    The other users' last window stays in training, since no other says as much about the next.
+    The other users' last window stays in training, because it says most about the next one.
     A log with no times, or only one window, gives a random fifth of those users' events.
     """
     late, lengths = events.ages <= 1, np.diff(events.starts)
     if late.all():
         late = random.random(len(late)) < 0.2
-    checks = np.bincount(events.users[late], minlength=len(lengths))
-    eligible = np.flatnonzero((checks > 0) & (checks < lengths))
+    n_late = np.bincount(events.users[late], minlength=len(lengths))
+    eligible = np.flatnonzero((n_late > 0) & (n_late < lengths))
     size = min(int(len(eligible) * share), _MOST_VALIDATION_USERS)
     chosen = np.zeros(len(lengths), bool)
     chosen[random.choice(eligible, size, replace=False)] = True
     return late & chosen[events.users]
 
 
-def padded(firsts: Offsets, lengths: Offsets) -> Offsets:
-    """A row of event indices for each run of events, filled up on the right with PADDING."""
-    places = np.arange(max(lengths.max(), 1))
-    return np.where(places < lengths[:, None], firsts[:, None] + places, PADDING)
-
-
-def by_length(lengths: Offsets, size: int, random: Generator | None = None) -> list[Offsets]:
-    """Batches of rows with about `size` events each. Rows of like length need little padding."""
-    rows = np.arange(len(lengths)) if random is None else random.permutation(len(lengths))
-    batches = filled(rows[np.argsort(lengths[rows], kind="stable")], lengths, size)
-    return batches if random is None else [batches[i] for i in random.permutation(len(batches))]
-
-
-def filled(rows: Offsets, lengths: Offsets, size: int) -> list[Offsets]:
+def in_batches(rows: Offsets, lengths: Offsets, size: int) -> list[Offsets]:
     """`rows`, in order, cut into batches with about `size` events each."""
     batch = offsets(np.maximum(lengths[rows], 1))[:-1] // size
     return np.split(rows, np.flatnonzero(np.diff(batch)) + 1)

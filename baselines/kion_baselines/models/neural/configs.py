@@ -1,0 +1,156 @@
+"""The parameters of the neural models.
+
+This module does not import PyTorch, so `kion models` can list them without it. The docstring of a
+model's config is the summary in that list. A changed default keeps the help text that it inherits.
+"""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from kion_baselines.data.text import ENCODER
+from kion_baselines.model import ModelConfig
+
+
+class NeuralConfig(ModelConfig):
+    factors: int = Field(default=64, ge=1)
+    """The embedding dimension."""
+    epochs: int = Field(default=30, ge=1)
+    """The largest number of passes over the events."""
+    targets: int = Field(default=3_000_000, ge=1)
+    """Training stops after predicting this many events, counted over all epochs."""
+    seconds: float | None = Field(default=None, gt=0)
+    """Training stops after this many seconds. A fit that is cut short is not reproducible."""
+    validation: float = Field(default=0.2, ge=0, lt=1)
+    """The share of returning users, up to 2,000, whose last window is held out for validation."""
+    patience: int = Field(default=2, ge=1)
+    """Training stops when this many validations in a row improve the loss by less than 0.2%."""
+    batch: int = Field(default=1024, ge=1)
+    """The batch size, in events."""
+    learning_rate: float = Field(default=0.003, gt=0, le=10)
+    """The learning rate of AdamW."""
+    weight_decay: float = Field(default=0.1, ge=0)
+    """The weight decay of AdamW."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where to train; `auto` takes a GPU if there is one that works."""
+
+
+class RankingConfig(NeuralConfig):
+    as_published = {"events": 10**9, "targets": 10**9}
+
+    popularity_prior: float = Field(default=1, ge=0)
+    events: int = Field(default=1_500_000, ge=1)
+    """Train on about this many of the newest events."""
+
+
+class SoftmaxConfig(RankingConfig):
+    negatives: int = Field(default=128, ge=2)
+    """The number of negative items that the sampled softmax draws for each batch."""
+    features: bool = True
+    """Whether embeddings of an item's genres and other tags are added to that of its id."""
+
+
+class TransformerConfig(SoftmaxConfig):
+    length: int = Field(default=20, ge=1)
+    """The sequence length: how many of a user's last events are read."""
+    layers: int = Field(default=1, ge=1)
+    """The number of transformer blocks."""
+    heads: int = Field(default=2, ge=1)
+    """The number of attention heads. It must divide `factors`."""
+    inner: int = Field(default=128, ge=1)
+    """The width of a block's feed-forward layer."""
+    dropout: float = Field(default=0, ge=0, lt=1)
+    """The dropout rate."""
+
+    @model_validator(mode="after")
+    def _heads_divide_factors(self) -> Self:
+        if self.factors % self.heads:
+            raise ValueError("factors must be a multiple of heads")
+        return self
+
+
+class SASRecConfig(TransformerConfig):
+    """SASRec: a transformer that predicts each of a user's items from the ones before it."""
+
+
+class BERT4RecConfig(TransformerConfig):
+    """BERT4Rec: a bidirectional transformer that learns to predict masked items."""
+
+    masked: float = Field(default=0.4, gt=0, lt=1)
+    """The share of items that are masked in training."""
+    targets: int = Field(default=1_500_000, ge=1)
+
+
+class CaserConfig(SoftmaxConfig):
+    """Caser: predicts the next item by convolutions over a user's last items."""
+
+    length: int = Field(default=5, ge=1, le=50)
+    """The sequence length: how many of a user's last events are read."""
+    horizontal: int = Field(default=8, ge=1)
+    """The number of horizontal filters of each height, which find patterns in adjacent items."""
+    vertical: int = Field(default=2, ge=1)
+    """The number of vertical filters, which take weighted sums of the items."""
+    dropout: float = Field(default=0, ge=0, lt=1)
+    """The dropout rate of the filters' outputs."""
+
+
+class VAEConfig(SoftmaxConfig):
+    """Mult-VAE: encodes a user's items as a Gaussian latent vector and reconstructs them."""
+
+    length: int = Field(default=200, ge=1)
+    """How many of a user's last events are read."""
+    hidden: int = Field(default=128, ge=1)
+    """The width of the encoder's hidden layer."""
+    latent: int = Field(default=32, ge=1)
+    """The dimension of the latent vector."""
+    dropout: float = Field(default=0.5, ge=0, lt=1)
+    """The input dropout: the share of a user's items that the encoder does not see in training."""
+    beta: float = Field(default=0.2, ge=0)
+    """β: the weight of the KL divergence in the loss."""
+    negatives: int = Field(default=512, ge=2)
+    batch: int = Field(default=8192, ge=1)
+    learning_rate: float = Field(default=0.01, gt=0, le=10)
+
+
+class CVAEConfig(VAEConfig):
+    """Conditional VAE: `vae` that also reads a playlist's title, and can work from that alone."""
+
+    encoder: str = ENCODER
+    """The sentence encoder: a name on the model hub, or a folder."""
+    untitled: float = Field(default=0.25, ge=0, le=0.5)
+    """The share of users whose title is dropped in training."""
+    emptied: float = Field(default=0.25, ge=0, le=0.5)
+    """The share of users whose items are all dropped in training, which leaves only the title."""
+
+
+class MFConfig(RankingConfig):
+    """Matrix factorisation: fits 1 for a seen pair and -1 for a sampled one, by a squared loss."""
+
+    regularisation: float = Field(default=0.01, ge=0)
+    """The L2 penalty λ on the embeddings in each batch."""
+    batch: int = Field(default=32_768, ge=1)  # Each step updates whole tables, so steps are few.
+    learning_rate: float = Field(default=0.02, gt=0, le=10)
+    patience: int = Field(default=3, ge=1)
+
+
+class LightGCNConfig(MFConfig):
+    """LightGCN: averages embeddings over the graph of users and items, with the BPR loss."""
+
+    layers: int = Field(default=3, ge=1, le=10)
+    """The number of propagation layers."""
+    start: Literal["random", "mf"] = "random"
+    """The initial embeddings. With `mf`, that model is fitted first to provide them."""
+    events: int = Field(default=400_000, ge=1)  # Each step visits them all.
+    regularisation: float = Field(default=0.001, ge=0)
+    learning_rate: float = Field(default=0.03, gt=0, le=10)
+
+
+class NeuralMFConfig(NeuralConfig):
+    """Biased matrix factorisation in PyTorch: predicts ratings, by a squared loss."""
+
+    regularisation: float = Field(default=10, ge=0)
+    """The L2 penalty λ on the embeddings and biases."""
+    factors: int = Field(default=32, ge=1)
+    targets: int = Field(default=10_000_000, ge=1)
+    batch: int = Field(default=65_536, ge=1)
+    learning_rate: float = Field(default=0.02, gt=0, le=10)
