@@ -1,17 +1,15 @@
 """Label windows: the release is cut again in its past, and the events after a cut are labels."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from kion_baselines.blend.candidates import CandidateGenerator, Candidates
+from kion_baselines.blend.candidates import CandidateGenerator
 from kion_baselines.blend.recipe import Recipe
 from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
-from kion_baselines.prediction import blocks
 from kion_baselines.runtime.timing import stage
 from kion_baselines.validation import labelled_users, past_holdout
 from kion_kit.cutting import Holdout
@@ -31,10 +29,6 @@ class LabelWindow:
     """The users who have a label, in a random order."""
     gains: pl.DataFrame
     """What finding each label adds to the metric. For MAP it is 1 / the user's label count."""
-
-    def candidates(self, users: Codes) -> Iterator[Candidates]:
-        for block in blocks(np.sort(users)):
-            yield self.generator.candidates(self.history, block)
 
     def gains_at(self, users: Codes, pairs: Pairs) -> Floats:
         wanted = pl.DataFrame({"user": users[pairs.rows], "item": pairs.items})
@@ -63,8 +57,7 @@ class LabelWindows:
             users = labelled_users(holdout, past, self.recipe.seed)
         if not len(users):
             return None
-        sources, repeats = self.generator.sources, self.generator.repeats
-        generator = CandidateGenerator(past, sources, self.recipe.features, repeats)
+        generator = self.generator.refitted(past)
         return LabelWindow(holdout, past, generator, users, _gains(holdout, past))
 
 

@@ -5,12 +5,15 @@ the past, where the next events are known (label_windows.py, training_data.py). 
 those how to order the candidates (reranking/).
 """
 
+import sys
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
 from kion_baselines.blend.candidates import CandidateGenerator, Source
+from kion_baselines.blend.features import GROUPS
+from kion_baselines.blend.features.own import load_function
 from kion_baselines.blend.label_windows import LabelWindows
 from kion_baselines.blend.recipe import Recipe, read_recipe
 from kion_baselines.blend.reranking.reranker import Reranker
@@ -18,7 +21,7 @@ from kion_baselines.blend.training_data import collect_training_data
 from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.prediction import as_frame
+from kion_baselines.prediction import as_frame, blocks
 from kion_baselines.ranking.scores import MeanScores, Scores
 from kion_baselines.registry import create
 from kion_baselines.runtime import cache
@@ -26,6 +29,11 @@ from kion_baselines.validation import Validation
 from kion_kit.errors import KionError
 
 _CALIBRATION_USERS = 4096
+_NOTHING_TO_LEARN = (
+    "Note: The rankers have nothing to learn from in these {events:,} events, because no past "
+    "window has both hits and misses among its best candidates. The blend ranks by the mean of "
+    "its sources' scores instead."
+)
 
 
 class Blend(Model):
@@ -39,10 +47,16 @@ class Blend(Model):
         config = self.config
         self.reranker = Reranker(config)
         shared = {"seed": config.seed} | ({"textbook": True} if config.textbook else {})
-        self.models = {
-            name: create(source.model or name, **shared | (source.model_extra or {}))
-            for name, source in config.sources.items()
-        }
+        self.models = {}
+        for name, source in config.sources.items():
+            model = name if source.model is None else source.model
+            self.models[name] = create(model, **shared | (source.model_extra or {}))
+        self.features = [
+            each if isinstance(each, str) and each in GROUPS else load_function(each)
+            for each in config.features
+        ]
+        self.reranks = False
+        """Whether the rankers are trained. Without them, the sources' scores are averaged."""
         self.predicts_ratings = not config.rankers and all(
             model.predicts_ratings for model in self.models.values()
         )
@@ -65,19 +79,27 @@ class Blend(Model):
                 sources.append(Source(name, model, depth, cache.key_of(model)))
         if not any(source.depth for source in sources):
             raise KionError("No source proposes candidates. Give one a depth, such as depth = 50.")
-        return CandidateGenerator(history, sources, self.config.features, repeats)
+        generator = CandidateGenerator(history, sources, self.features, repeats)
+        generator.precompute_own_features(history, blocks(_expected_users(history)))
+        return generator
 
     def fit(self, history: History) -> None:
         cache.prune()
         self.generator = generator = self.fit_generator(history)
+        self.reranks, self.validation = False, None
         if not self.config.rankers:
             return
         reranker, k = self.reranker, history.release.manifest.k
         names = generator.feature_names(history)
         windows = LabelWindows(history, self.config, generator)
         data, held_out = collect_training_data(windows, names)
-        reranker.fit(data, names, list(generator.features.by_item), windows.count, k)
-        sample = history.targets[:: len(history.targets) // _CALIBRATION_USERS + 1]
+        item_features = generator.item_feature_names()
+        if data is None or not reranker.fit(data, names, item_features, windows.count, k):
+            print(_NOTHING_TO_LEARN.format(events=len(history.items)), file=sys.stderr)
+            return
+        self.reranks = True
+        users = _expected_users(history)
+        sample = users[:: len(users) // _CALIBRATION_USERS + 1]
         pairs, features = self._candidate_features(history, sample)
         self.item_biases = reranker.item_biases(pairs, features, history.trend, history.timed)
         if held_out is not None:
@@ -88,15 +110,22 @@ class Blend(Model):
             self.validation.lists = as_frame(held_out.user_ids, held_out.item_ids, top)
 
     def score(self, history: History, users: Codes) -> Scores:
-        if self.config.rankers:
+        if self.reranks:
             return self.reranker.rank(*self._candidate_features(history, users), self.item_biases)
         members = [source.model.score(history, users) for source in self.generator.fitted.values()]
         return MeanScores(members, self.generator.candidates(history, users).pairs, history.n_items)
 
     def feature_importance(self) -> pl.DataFrame:
         """Each `feature`, most important first, with its share of each ranker's importance."""
+        if not self.reranks:
+            raise KionError("This blend has no trained rankers, so it has no feature importance.")
         return self.reranker.feature_importance()
 
     def _candidate_features(self, history: History, users: Codes) -> tuple[Pairs, Floats]:
         candidates, names = self.generator.candidates(history, users), self.reranker.names
         return candidates.pairs, self.generator.feature_matrix(history, candidates, names)
+
+
+def _expected_users(history: History) -> Codes:
+    """The users who will be asked about: the targets, or else a sample of recent users."""
+    return history.targets if len(history.targets) else history.recent_users(_CALIBRATION_USERS)

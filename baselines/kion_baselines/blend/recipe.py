@@ -8,7 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from kion_baselines.blend.features import GROUPS
 from kion_baselines.history import History
-from kion_baselines.model import Model, ModelConfig
+from kion_baselines.model import ModelConfig
 from kion_kit.errors import KionError
 from kion_kit.manifest import Settings
 
@@ -16,9 +16,9 @@ from kion_kit.manifest import Settings
 class SourceConfig(Settings):
     """A `[sources.NAME]` table. Any other key is a parameter of the model."""
 
-    model_config = ConfigDict(extra="allow", arbitrary_types_allowed=True)
+    model_config = ConfigDict(extra="allow")
 
-    model: str | Model | None = None
+    model: Any = None
     """A model's name, import path or instance; by default NAME."""
     depth: int = Field(default=0, ge=0, le=2000)
     """The number of candidates to propose, raised to k. At 0 the source only scores candidates."""
@@ -45,10 +45,15 @@ class RankerConfig(Settings):
     """Its weight in the average of the rankers' scores."""
 
 
-def _known_group(name: str) -> str:
-    if name not in GROUPS:
-        raise ValueError(f"there are no features called {name!r}, only {', '.join(GROUPS)}")
-    return name
+def _check_feature(feature: Any) -> Any:
+    if callable(feature) or (
+        isinstance(feature, str) and (feature in GROUPS or ":" in feature[1:])
+    ):
+        return feature
+    raise ValueError(
+        f"there are no features called {feature!r}, only {', '.join(GROUPS)}, "
+        "and your own as file.py:function"
+    )
 
 
 class Recipe(ModelConfig):
@@ -56,8 +61,8 @@ class Recipe(ModelConfig):
     """One line for `kion models`."""
     sources: dict[str, SourceConfig] = Field(min_length=1)
     """The models that propose and score candidates."""
-    features: list[Annotated[str, AfterValidator(_known_group)]] = []
-    """Groups of features, besides the sources' scores."""
+    features: list[Annotated[Any, AfterValidator(_check_feature)]] = []
+    """Feature groups and your own feature functions, used besides the sources' scores."""
     rankers: dict[str, RankerConfig] = {}
     """The rankers, whose scores are averaged. With none, the sources' scores are averaged."""
     shortlist: float | None = Field(default=None, ge=1)
@@ -78,8 +83,10 @@ def read_recipe(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
         raise KionError(f"{path} is not valid TOML: {error}") from error
     sources = fields.get("sources")
     for source in sources.values() if isinstance(sources, dict) else ():
-        if isinstance(source, dict) and ".py:" in str(source.get("model")).lower():
-            source["model"] = str(path.parent / source["model"])
+        if isinstance(source, dict) and "model" in source:
+            source["model"] = _beside(path, source["model"])
+    if isinstance(fields.get("features"), list):
+        fields["features"] = [_beside(path, feature) for feature in fields["features"]]
     for dotted, value in parameters.items():
         *tables, key = dotted.split(".")
         table = fields
@@ -89,3 +96,9 @@ def read_recipe(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
                 raise KionError(f"{dotted}: {name} is not a table of the recipe.")
         table[key] = value
     return fields
+
+
+def _beside(recipe: Path, value: Any) -> Any:
+    """A `file.py:name` in a recipe is relative to the recipe's folder."""
+    names_a_file = isinstance(value, str) and ".py:" in value.lower()
+    return str(recipe.parent / value) if names_a_file else value

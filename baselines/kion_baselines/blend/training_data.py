@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from kion_baselines.blend.candidates import concatenate_pairs
 from kion_baselines.blend.label_windows import LabelWindow, LabelWindows
-from kion_baselines.data.arrays import Codes, Floats, Mask, Pairs, offsets
-from kion_baselines.prediction import as_frame
+from kion_baselines.data.arrays import Codes, Floats, Mask, Pairs
+from kion_baselines.prediction import as_frame, blocks
 from kion_baselines.runtime.timing import stage
 from kion_baselines.validation import SOURCE_DEPTH, Validation
-from kion_kit.errors import KionError
 
 _VALIDATION_SHARE = 0.15
 _MOST_VALIDATION_USERS = 2000
@@ -31,6 +31,12 @@ class TrainingData:
     @property
     def labels(self) -> Floats:
         return (self.gains > 0).astype(np.float32)
+
+    @property
+    def is_learnable(self) -> bool:
+        """Whether there are positives, negatives, and a feature that could tell them apart."""
+        has_both = 0 < int(np.count_nonzero(self.gains)) < len(self.gains)
+        return has_both and any(np.fmin.reduce(row) < np.fmax.reduce(row) for row in self.features)
 
     def where(self, keep: Mask) -> "TrainingData":
         """Keep these candidates, and drop the users who are left with no positive."""
@@ -62,7 +68,7 @@ class ValidationData:
 
 def collect_training_data(
     windows: LabelWindows, names: list[str]
-) -> tuple[TrainingData, ValidationData | None]:
+) -> tuple[TrainingData | None, ValidationData | None]:
     """Label the candidates of every window, and compute the named features for them."""
     parts: list[TrainingData] = []
     held_out = None
@@ -70,34 +76,39 @@ def collect_training_data(
     for back in range(1, windows.count + 1):
         if (window := windows.cut(back)) is None:
             continue
-        users, history = window.users, window.history
+        users, history, generator = window.users, window.history, window.generator
+        count = min(int(len(users) * _VALIDATION_SHARE), _MOST_VALIDATION_USERS) if back == 1 else 0
+        validation_users, users = np.sort(users[:count]), users[count:]
+        # The labels of an older cut can overlap the last window too.
+        if held_out and (back <= history.release.manifest.horizons or not history.timed):
+            users = users[~np.isin(users, history.user_ids.exact_codes(held_out.user_ids))]
+        training_blocks = blocks(np.sort(users[: windows.users_per_window]))
+        generator.precompute_own_features(history, blocks(validation_users) + training_blocks)
         with stage("Labelling candidates"):
-            count = min(int(len(users) * _VALIDATION_SHARE), _MOST_VALIDATION_USERS)
-            if back == 1 and count:
-                held_out = _validation_data(window, np.sort(users[:count]), names)
-            # The labels of an older cut can overlap the last window too.
-            if held_out and (back <= history.release.manifest.horizons or not history.timed):
-                users = users[~np.isin(users, history.user_ids.exact_codes(held_out.user_ids))]
-            for candidates in window.candidates(users[: windows.users_per_window]):
-                pairs = candidates.pairs
-                gains = window.gains_at(candidates.users, pairs)
-                sampled = random.random(len(gains)) * pairs.lengths[pairs.rows] < _MOST_NEGATIVES
-                features = window.generator.feature_matrix(history, candidates, names)
-                parts.append(TrainingData(pairs, features, gains).where(sampled | (gains > 0)))
-        del window, history  # This frees one cut of a large log before the next is made.
-    return _concatenate(parts), held_out
+            if count:
+                held_out = _validation_data(window, validation_users, names)
+            parts += [_training_data(window, block, names, random) for block in training_blocks]
+        del window, history, generator  # This frees one cut before the next is made.
+    return _concatenate(parts) if parts else None, held_out
+
+
+def _training_data(
+    window: LabelWindow, users: Codes, names: list[str], random: np.random.Generator
+) -> TrainingData:
+    candidates = window.generator.candidates(window.history, users)
+    pairs = candidates.pairs
+    gains = window.gains_at(users, pairs)
+    sampled = random.random(len(gains)) * pairs.lengths[pairs.rows] < _MOST_NEGATIVES
+    features = window.generator.feature_matrix(window.history, candidates, names)
+    return TrainingData(pairs, features, gains).where(sampled | (gains > 0))
 
 
 def _concatenate(parts: list[TrainingData]) -> TrainingData:
-    gains = np.concatenate([np.empty(0, np.float32), *(part.gains for part in parts)])
-    if np.count_nonzero(gains) in (0, len(gains)):
-        raise KionError(
-            "The rankers have nothing to learn from: no past window has both hits and misses "
-            "among its candidates. Use a shorter window, or a single model such as popular."
-        )
-    starts = offsets(np.concatenate([part.pairs.lengths for part in parts]))
-    pairs = Pairs(starts, np.concatenate([part.pairs.items for part in parts]))
-    return TrainingData(pairs, np.hstack([part.features for part in parts]), gains)
+    return TrainingData(
+        concatenate_pairs([part.pairs for part in parts]),
+        np.hstack([part.features for part in parts]),
+        np.concatenate([part.gains for part in parts]),
+    )
 
 
 def _validation_data(window: LabelWindow, users: Codes, names: list[str]) -> ValidationData:

@@ -16,6 +16,7 @@ from kion_baselines.blend.reranking.reranker import calibrating_biases
 from kion_baselines.data.arrays import Pairs
 from kion_baselines.models.covisit import Covisit
 from kion_baselines.models.popular import Popular
+from kion_baselines.prediction import top_items
 from kion_kit.errors import KionError
 from kion_kit.release_folder import write_release
 from tests.baselines.planted import planted_holdout
@@ -193,11 +194,46 @@ def test_a_wrong_recipe_names_its_fault(parameters, message):
         recommend("blend", planted_holdout().release, **QUICK | parameters)
 
 
-def test_a_log_of_one_window_gives_the_rankers_nothing():
+def test_a_log_of_one_window_is_ranked_by_the_sources(capsys):
     release = planted_holdout().release
     recent = release.interactions.filter(pl.col("time") >= release.end - timedelta(days=3))
-    with pytest.raises(KionError, match="nothing to learn from"):
-        recommend("blend", replace(release, interactions=recent))
+    release = replace(release, interactions=recent)
+    lists = recommend("blend", release)
+    assert "nothing to learn from" in capsys.readouterr().err
+    assert lists.equals(recommend("blend", release, rankers={}))
+
+
+def test_a_shortlist_that_loses_every_hit_is_ranked_by_the_sources(capsys, monkeypatch):
+    # The only hit is the least popular candidate of one user.
+    def last_is_hit(window, users, pairs):
+        return np.isin(np.arange(len(pairs.items)), pairs.starts[1] - 1).astype(np.float32)
+
+    monkeypatch.setattr(LabelWindow, "gains_at", last_is_hit)
+    release, recipe = planted_holdout().release, {"sources": {"popular": {"depth": 100}}}
+    lists = recommend("blend", release, **QUICK, **recipe, features=[], shortlist=1)
+    assert "nothing to learn from" in capsys.readouterr().err
+    assert lists.equals(recommend("blend", release, **recipe, rankers={}))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("user", [0, 1, 2, 3])
+def test_a_log_of_one_user_runs_without_warnings(user):
+    release = planted_holdout().release
+    events = release.interactions.filter(pl.col("user_id") % 40 == user)
+    events = events.with_columns(pl.col("user_id") * 0)
+    release = replace(release, interactions=events, targets=pl.Series("user_id", [0, 1]))
+    assert recommend("blend", release, **QUICK)["item_id"][1].len() == 10
+
+
+def test_a_history_with_no_targets_is_fitted():
+    release = planted_holdout().release
+    blend, history = (
+        create("blend", **QUICK),
+        History(replace(release, targets=release.targets[:0])),
+    )
+    blend.fit(history)
+    assert blend.reranks and blend.item_biases.any()
+    assert top_items(blend, history, np.int32([0, 1]), 10).min() >= 0
 
 
 def test_item_biases_correct_a_popular_item_and_leave_a_niche_one():

@@ -33,8 +33,13 @@ class Reranker:
 
     def fit(
         self, data: TrainingData, names: list[str], item_features: list[str], windows: int, k: int
-    ) -> None:
-        """`names` lists the features, and `item_features` those that depend on the item alone."""
+    ) -> bool:
+        """Train the pre-ranker and the rankers. Return False if they have nothing to learn from.
+
+        `names` lists the features, and `item_features` those that depend on the item alone.
+        """
+        if not data.is_learnable:
+            return False
         self.names = names
         self.bias_weight = min(1, _FEW_WINDOWS / windows)
         if self.recipe.shortlist is not None:
@@ -47,8 +52,11 @@ class Reranker:
                 features = np.vstack([data.features, initial])
                 data = replace(data, features=features, initial_scores=initial)
                 data = data.where(data.pairs.best(initial, self.shortlist))
+            if not data.is_learnable:  # The shortlist may have lost every positive.
+                return False
         with stage("Training the rankers"):
             fit_in_parallel(self.rankers.values(), data)
+        return True
 
     def item_biases(self, pairs: Pairs, features: Floats, forecast: Floats, timed: bool) -> Floats:
         """Calibration needs the pre-ranker's log-probabilities, and a forecast made from times."""
