@@ -18,6 +18,7 @@ from kion_kit.manifest import HoldoutRule
 from kion_kit.release_folder import write_release
 from tests.baselines.contract import pooled_recall
 from tests.baselines.planted import planted_holdout, planted_log
+from tests.baselines.runtime.test_ray import address, kion  # noqa: F401
 
 RECIPE = """
 features = ["mine.py:same_genre"]
@@ -194,3 +195,12 @@ def test_a_wrong_result_names_its_fault(result, message):
 def test_a_wrong_function_is_refused_before_fitting(feature, message):
     with pytest.raises(KionError, match=message):
         blend_with(feature)
+
+
+@pytest.mark.slow
+def test_a_function_in_a_file_gives_the_same_lists_on_a_cluster(address, recipe, tmp_path):  # noqa: F811
+    write_release(planted_holdout().release, tmp_path / "release")
+    command = ["baseline", recipe, tmp_path / "release", "--no-report", "--out"]
+    kion(*command, tmp_path / "cluster.csv", "--ray", address)
+    kion(*command, tmp_path / "local.csv")
+    assert (tmp_path / "cluster.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
