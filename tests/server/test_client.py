@@ -37,12 +37,12 @@ def test_a_participant_works_from_the_terminal(site, kion, tmp_path, monkeypatch
     (path := tmp_path / "mine.csv").write_bytes(site.file(0.5))
     done = kion("submit", path, "--note", "first")
     (entry,) = member.json("/api/submissions")
-    assert done.stdout == f"Entry 1: public map@10 {entry['public_score']:.3f}\n"
+    assert done.stdout == f"Entry 1: public map@10 {entry['public_score']:.5f}\n"
     assert "Attempts left: 4" in done.stderr and entry["note"] == "first"
     assert gzip.decompress(member.get("/api/submissions/1/file").content) == path.read_bytes()
     assert json.loads(kion("submit", path, "--json").stdout) == entry | {"repeat": True}
     row = kion("leaderboard").stdout.splitlines()[-1].split()
-    assert row == ["1", "[bold]Красные", f"{entry['public_score']:.3f}", "1"]
+    assert row == ["1", "[bold]Красные", f"{entry['public_score']:.5f}", "1"]
     site.reveal()
     assert "95% interval" in kion("leaderboard", "--board", "private").stdout
     assert "Entry 2: sandbox" in kion("submit", path).stdout
