@@ -13,7 +13,9 @@ from kion_baselines.blend.recipe import RankerConfig, Recipe, SourceConfig
 from kion_baselines.registry import MODELS, recipe_names
 from kion_cli.main import app
 from kion_kit.manifest import Manifest
+from kion_kit.split import SplitOptions, split
 from kion_server.settings import ContestSettings
+from tests.baselines.planted import planted_log
 from tests.guides import follow
 
 ROOT = Path(__file__).parent.parent
@@ -94,12 +96,20 @@ kion serve contest
 
 
 @pytest.mark.slow
-def test_the_participants_guide_and_notebook(tmp_path, monkeypatch):
+def test_the_participants_guide(tmp_path):
+    assert re.search(r"1 +Red", follow(CONTEST + page("participant.md"), tmp_path))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("holdout", [False, True])
+def test_own_models_and_the_notebook_run_on_a_log_unlike_kions(tmp_path, monkeypatch, holdout):
     import nbformat
     from nbclient import NotebookClient
 
-    printed = follow(CONTEST + page("participant.md") + page("own-models.md"), tmp_path)
-    assert re.search(r"1 +Red", printed) and "fresh.py:Fresh" in printed
+    split(planted_log().interactions, tmp_path / "contest", SplitOptions(holdout=holdout))
+    (tmp_path / "contest" / "release").rename(tmp_path / "release")
+    printed = follow(page("own-models.md"), tmp_path)
+    assert "fresh.py:Fresh" in printed and "logistic.py:Logistic" in printed
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
     notebook = nbformat.read(ROOT / "docs" / "starter.ipynb", as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()

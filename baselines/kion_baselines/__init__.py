@@ -5,7 +5,7 @@ from kion_baselines.history import History
 from kion_baselines.model import DenseModel, Model, ModelConfig
 from kion_baselines.prior import PopularityPrior
 from kion_baselines.ranking.scores import FactorScores, SparseScores
-from kion_baselines.recommender import recommend
+from kion_baselines.recommender import Recommender, fit, recommend
 from kion_baselines.registry import create
 
 __all__ = [
@@ -15,8 +15,10 @@ __all__ = [
     "Model",
     "ModelConfig",
     "PopularityPrior",
+    "Recommender",
     "SparseScores",
     "backtest",
     "create",
+    "fit",
     "recommend",
 ]

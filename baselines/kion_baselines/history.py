@@ -205,7 +205,7 @@ class History:
     def coding(self) -> str:
         """A digest of which id has which code, and of how many events each user has."""
         ids = (index.ids.hash().to_numpy() for index in (self.user_ids, self.item_ids))
-        return hashlib.sha256(np.concatenate([*ids, self.starts.view(np.uint64)])).hexdigest()
+        return hashlib.sha256(np.concatenate([*ids, self.starts.view(np.uint64)]).data).hexdigest()
 
     @cached_property
     def fingerprint(self) -> str:

@@ -36,7 +36,8 @@ class PopularityPrior(Model):
         self.config = self.model.config
 
     def with_parameters(self, **parameters: Any) -> Self:
-        return type(self)(self.model.with_parameters(**parameters))
+        model = self.model.with_parameters(**parameters)
+        return type(self)(model, model.config.popularity_prior)
 
     def fit(self, history: History) -> None:
         self.model.fit(history)

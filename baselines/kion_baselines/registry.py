@@ -1,15 +1,22 @@
 """From a name or an import path to a model. Its libraries load only when it is asked for."""
 
 import difflib
+import inspect
 from pathlib import Path
 from typing import Any
 
-from kion_baselines.model import Model
+from kion_baselines.model import Model, ModelConfig
+from kion_baselines.models.frame_model import FrameModel, WrittenOnFrames
 from kion_baselines.prior import PopularityPrior
 from kion_baselines.runtime.user_code import names_in
 from kion_kit.errors import KionError, import_extra
 
 RECIPES = Path(__file__).parent / "blend" / "recipes"
+AnyModel = str | Model | WrittenOnFrames | type
+_WHAT_IS_A_MODEL = (
+    "A model is a subclass of kion_baselines.Model, or has the methods fit(interactions) and "
+    "recommend(users, k)."
+)
 _BLEND = "kion_baselines.blend.pipeline"
 
 # Name: `module:Class` under kion_baselines.models.
@@ -57,20 +64,42 @@ def model_class(name: str) -> type[Model]:
     if place.startswith("kion_baselines.models.neural."):
         import_extra("torch", "neural")
     found = names_in(place).get(class_name)
-    if not (isinstance(found, type) and issubclass(found, Model)):
-        raise KionError(f"{place} has no subclass of kion_baselines.Model called {class_name!r}.")
+    if not isinstance(found, type):
+        raise KionError(f"{place} has no class called {class_name!r}.")
     return found
 
 
-def create(model: str | Model, /, **parameters: Any) -> Model:
+def create(model: AnyModel, /, **parameters: Any) -> Model:
     """A model to fit, from a name, a recipe, an import path or an instance to copy."""
-    if isinstance(model, PopularityPrior):
-        model = model.model
     if isinstance(model, Model):
         created = model.with_parameters(**parameters)
+    elif isinstance(model, type):
+        created = _instantiate(model, parameters)
+    elif isinstance(model, WrittenOnFrames):
+        created = FrameModel(model, **parameters)
+    elif not isinstance(model, str):
+        raise KionError(f"A {type(model).__name__} is not a model. {_WHAT_IS_A_MODEL}")
     elif model in recipe_names() or model.lower().endswith(".toml"):
         path = RECIPES / f"{model}.toml" if model in recipe_names() else Path(model)
         created = names_in(_BLEND)["Blend"].from_file(path, parameters)
     else:
-        created = model_class(model)(**parameters)
+        created = _instantiate(model_class(model), parameters)
+    if isinstance(created, PopularityPrior):
+        created = created.model
     return PopularityPrior(created) if created.config.popularity_prior else created
+
+
+def _instantiate(kind: type, parameters: dict[str, Any]) -> Model:
+    if issubclass(kind, Model):
+        return kind(**parameters)
+    if not issubclass(kind, WrittenOnFrames):
+        raise KionError(f"{kind.__name__} is not a model. {_WHAT_IS_A_MODEL}")
+    # The parameters that every model takes go to the adapter, and the others to the class.
+    shared = {name: parameters.pop(name) for name in ModelConfig.model_fields if name in parameters}
+    signature = inspect.signature(kind)
+    parameters |= {name: value for name, value in shared.items() if name in signature.parameters}
+    try:
+        signature.bind(**parameters)
+    except TypeError as error:
+        raise KionError(f"{kind.__name__}{signature}: {error}.") from error
+    return FrameModel(kind(**parameters), **shared)

@@ -1,6 +1,5 @@
 """Showing how a log was read, which `split` and `backtest` share."""
 
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 import typer
@@ -11,14 +10,20 @@ if TYPE_CHECKING:
     from kion_kit.source import SourceOptions
 
 
-def load_and_describe(source: str, options: "SourceOptions") -> tuple["Release", datetime | None]:
-    """As `load_source`, and tells on standard error how the files were read."""
+def load_for_backtest(source: str, options: "SourceOptions", publish: tuple[str, ...]) -> "Release":
+    """The log with the columns that a split would publish. Says how the files were read."""
+    from kion_kit.public_columns import as_published
     from kion_kit.source import load_log
 
     log = load_log(source, options)
+    if not log.role_columns:  # A release is published already.
+        return log.release
+    published, withheld = as_published(log.release, publish)
     print_reading(log.role_columns, log.dropped, err=True)
+    if withheld:
+        typer.echo(f"Withheld (--publish adds them): {', '.join(withheld)}", err=True)
     print_notices(log.notices)
-    return log.release, options.end
+    return published
 
 
 def print_reading(columns: list["RoleColumn"], dropped: dict[str, int], err: bool = False) -> None:

@@ -8,6 +8,7 @@ from kion_kit import hidden
 from kion_kit.cutting import RATING, Labels, counts_as_hit, labels_of
 from kion_kit.hidden import BOARD
 from kion_kit.ids import ITEM, UNKNOWN, USER, IdIndex
+from kion_kit.log_source import PathOrFrame, as_path
 from kion_kit.manifest import BOARDS, Manifest
 from kion_kit.options import SplitOptions
 from kion_kit.pseudonyms import SOURCE, renamed, with_unpublished
@@ -17,7 +18,7 @@ from kion_kit.release_folder import read_release
 from kion_kit.source import read_log
 
 
-def relabel(competition: str | Path, source: str | Path) -> Labels:
+def relabel(competition: str | Path, source: PathOrFrame) -> Labels:
     """The labels that a corrected log gives under the same secret, ids and options.
 
     The release stays as it is, so its targets and their boards do too: users whom nobody was
@@ -27,7 +28,8 @@ def relabel(competition: str | Path, source: str | Path) -> Labels:
     options = SplitOptions.model_validate_json(key.options)
     release = read_release(competition)
     manifest = release.manifest
-    log = read_log(source, options).release
+    with as_path(source) as path:
+        log = read_log(path, options).release
     events = _respelled(_respelled(log.interactions, USER, key.users), ITEM, key.items)
     users = key.users.drop(BOARD)
     targets = key.users.filter(IdIndex(release.targets).has(users[USER]))
@@ -36,8 +38,8 @@ def relabel(competition: str | Path, source: str | Path) -> Labels:
     if manifest.holdout is not None:
         items = with_unpublished(key.items, events[ITEM], item_secret)
         published = renamed(renamed(events, users), items)
-        labels = pl.concat(hidden.read_labels(competition).values())
-        events = events.filter(_is_hidden(published, log.manifest, release, labels))
+        first = pl.concat(hidden.read_labels(competition).values())
+        events = events.filter(_is_hidden(published, log.manifest, release, first))
     boards = {}
     for board in BOARDS:
         inside = events
@@ -74,12 +76,12 @@ def _is_hidden(
     """
     pair = [USER, ITEM]
     visible = [*pair, *filter(None, [manifest.columns.time, manifest.columns.rating])]
-    as_logged = {name: events[name].dtype for name in visible}
+    as_logged = events[visible].schema
     train = release.interactions[visible].cast(as_logged)
     # An event's grade is what it would make its label: its rating or 1, and null if it is no hit.
     grade = pl.col(manifest.columns.rating) if manifest.columns.rating else pl.lit(1.0)
     label_grade = pl.col(RATING) if RATING in labels.columns else pl.lit(1.0)
-    earlier = labels.select(USER, ITEM, _label=label_grade).cast({n: as_logged[n] for n in pair})
+    earlier = labels.select(USER, ITEM, _label=label_grade).cast(events[pair].schema)
     occurrence = pl.int_range(pl.len())
     return (
         events.select(*visible, _grade=pl.when(counts_as_hit(events, manifest)).then(grade))

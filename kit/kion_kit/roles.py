@@ -17,6 +17,10 @@ _USUAL_NAMES = {"user": USER, "item": ITEM, "time": "timestamp"}
 _RATING = r"^-?(0|[1-9]\d{0,6})([.,]\d{1,4}0*)?$"
 
 
+class NoTimeColumn(KionError):
+    """The log has no times, so it can only be cut by a holdout."""
+
+
 @dataclass(frozen=True)
 class RoleColumn:
     """The column that was given a role, with enough of it for the user to spot a wrong choice."""
@@ -123,7 +127,8 @@ def find_roles(rows: pl.DataFrame, options: SourceOptions, as_read: list[str]) -
             roles[role] = found[0]
         elif required[role]:
             untimed = ", or use --holdout if the log has no times" if role == "time" else ""
-            raise KionError(
+            refusal = NoTimeColumn if role == "time" and not found else KionError
+            raise refusal(
                 f"Which column is the {role}? Name it with --{role}-col{untimed}. "
                 + describe_columns(rows.rename(dict(zip(names, as_read, strict=True))))
             )

@@ -19,7 +19,7 @@ from kion_kit.options import ReadingOptions, SourceOptions
 from kion_kit.progress import progress
 from kion_kit.release import Release
 from kion_kit.release_folder import MANIFEST, find_release, read_release
-from kion_kit.roles import RoleColumn
+from kion_kit.roles import NoTimeColumn, RoleColumn
 from kion_kit.side_tables import match_table, with_every_id
 from kion_kit.source_files import SourceFiles, gather, sole_table
 from kion_kit.tables import Table, read_table
@@ -134,7 +134,7 @@ def _read_tables(files: SourceFiles, options: SourceOptions, scratch: Path) -> d
         tables = {name: Table(frame, has_header=True, has_columns=False) for name, frame in frames}
     elif holds_item_lists(files.log[0], options):
         if not options.holdout:
-            raise KionError(
+            raise NoTimeColumn(
                 f"Each line of {files.log[0]} is a user followed by their items, with no times. "
                 "Cut it with --holdout."
             )

@@ -14,6 +14,7 @@ from kion_kit.errors import KionError
 from kion_kit.files import refuse_existing, staged
 from kion_kit.hidden import BOARD
 from kion_kit.ids import ITEM, USER
+from kion_kit.log_source import PathOrFrame, as_path
 from kion_kit.manifest import Manifest
 from kion_kit.options import SplitOptions
 from kion_kit.progress import progress
@@ -51,7 +52,7 @@ _REAL_ITEM_IDS = (
 )
 
 
-def split(source: str | Path, out: str | Path, options: SplitOptions | None = None) -> Summary:
+def split(source: PathOrFrame, out: str | Path, options: SplitOptions | None = None) -> Summary:
     """Write `release/` and `hidden/` into `out`, which appears whole or not at all."""
     out, options = Path(out), options or SplitOptions()
     refuse_existing(out)
@@ -73,10 +74,11 @@ def split(source: str | Path, out: str | Path, options: SplitOptions | None = No
 
 
 def _cut_source(
-    source: str | Path, options: SplitOptions, secret: bytes, folder_name: str
+    source: PathOrFrame, options: SplitOptions, secret: bytes, folder_name: str
 ) -> tuple[Holdout, Summary]:
     """The cut with the log's own ids, and with only the columns that are to be published."""
-    log = read_log(source, options)
+    with as_path(source) as path:
+        log = read_log(path, options)
     whole = log.release
     if options.full_catalogue and log.catalogue is None:
         raise KionError("--full-catalogue needs an item table. Name one with --items.")

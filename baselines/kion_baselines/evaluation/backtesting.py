@@ -13,17 +13,20 @@ from kion_baselines.evaluation.comparison import Backtest, Trial
 from kion_baselines.history import History, in_order
 from kion_baselines.model import Model
 from kion_baselines.prediction import predict
-from kion_baselines.registry import create
+from kion_baselines.registry import AnyModel, create
 from kion_baselines.runtime.timing import stage
 from kion_baselines.runtime.workers import spread
 from kion_kit.cutting import Holdout, cut_before, labels_of
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, UNKNOWN, USER
+from kion_kit.log_source import LogSource, load_training_data
+from kion_kit.options import SourceOptions
+from kion_kit.public_columns import as_published
 from kion_kit.release import Release
 from kion_kit.window_check import check_windows
 from kion_scorer.evaluation import Evaluator
 
-YARDSTICK = "plain-popular"
+REFERENCE_MODEL = "plain-popular"
 _MOST_FOLDS = 1000  # So that no two seeds share a holdout.
 _HORIZONS = {"public": "next", "private": "after"}
 
@@ -66,22 +69,29 @@ class _Plan:
 
 
 def backtest(
-    log: Release,
-    models: Sequence[str | Model] | Mapping[str, str | Model],
+    log: LogSource,
+    models: Sequence[AnyModel] | Mapping[str, AnyModel],
     folds: int = 3,
     *,
     end: datetime | None = None,
     seed: int = 0,
     depths: Sequence[int] = (),
+    options: SourceOptions | None = None,
 ) -> Backtest:
     """Fit and score each model, and plain popular, on each of the last `folds` windows.
 
-    `seed` draws the holdouts of a log with no times. With `depths`, lists are made as long as the
-    deepest and scored at each.
+    `log` is a release, a path or a frame; `options` say how to read and cut the last two. `seed`
+    draws the holdouts of a log with no times. With `depths`, lists are made as long as the deepest
+    and scored at each.
     """
+    if not isinstance(log, Release):
+        log, end = load_training_data(log, options), end or (options.end if options else None)
+        log = log if len(log.targets) else as_published(log)[0]
     if not isinstance(models, Mapping):
         models = _named(models)
-    created = {name: create(model) for name, model in {YARDSTICK: YARDSTICK, **models}.items()}
+    created = {
+        name: create(model) for name, model in {REFERENCE_MODEL: REFERENCE_MODEL, **models}.items()
+    }
     # As `split` does, refuse a last window that is nearly empty. A fold needs one window only.
     check_windows(replace(log, manifest=log.manifest.model_copy(update={"boards": "users"})), end)
     plan = _Plan(in_order(log), end, seed, sorted(depths))
@@ -90,21 +100,21 @@ def backtest(
     jobs = [(fold, name, model) for fold in range(folds, 0, -1) for name, model in created.items()]
     trials = []
     with stage("Backtesting", len(jobs)) as advance:
-        for trial in spread(_try, plan, jobs, threads=False):
+        for trial in spread(_run_trial, plan, jobs, threads=False):
             trials.append(trial)
             advance(1)
     return Backtest(log.manifest, trials)
 
 
-def _named(models: Sequence[str | Model]) -> dict[str, str | Model]:
-    named: dict[str, str | Model] = {}
+def _named(models: Sequence[AnyModel]) -> dict[str, AnyModel]:
+    named: dict[str, AnyModel] = {}
     for number, model in enumerate(models, 1):
-        name = model if isinstance(model, str) else type(model).__name__
+        name = model if isinstance(model, str) else getattr(model, "__name__", type(model).__name__)
         named[f"{name} ({number})" if name in named else name] = model
     return named
 
 
-def _try(plan: _Plan, job: tuple[int, str, Model]) -> Trial:
+def _run_trial(plan: _Plan, job: tuple[int, str, Model]) -> Trial:
     fold, name, unfitted = job
     holdout, history, evaluator = plan.prepared(fold)
     release, model = holdout.release, create(unfitted)
@@ -142,6 +152,8 @@ def _rmse(model: Model, history: History, hidden: pl.DataFrame) -> float:
     )
     user, item, rating = (each.to_numpy() for each in events.drop_nulls().sort("user"))
     users, lengths = np.unique(user, return_counts=True)
-    guesses = model.score(history, users).at(Pairs(offsets(lengths), np.maximum(item, 0)))
-    guesses = np.where(item == UNKNOWN, np.nanmean(known), guesses)
-    return float(np.sqrt(np.mean((guesses.clip(np.nanmin(known), np.nanmax(known)) - rating) ** 2)))
+    predictions = model.score(history, users).at(Pairs(offsets(lengths), np.maximum(item, 0)))
+    predictions = np.where(item == UNKNOWN, np.nanmean(known), predictions)
+    return float(
+        np.sqrt(np.mean((predictions.clip(np.nanmin(known), np.nanmax(known)) - rating) ** 2))
+    )

@@ -44,15 +44,15 @@ class Backtest:
             name: _mean([_scores(trial) for trial in trials]) for name, trials in by_model.items()
         }
         names = sorted(means, key=lambda name: -means[name]["next"]["all"][lead])
-        yardstick = means[self.trials[0].model]["next"]["all"][lead]
+        reference = means[self.trials[0].model]["next"]["all"][lead]
         best = _pooled(by_model[names[0]], lead)
         return [
             {
                 "model": name,
                 "simulated": self.manifest.simulated,
                 **means[name],
-                "over_plain_popular": means[name]["next"]["all"][lead] / yardstick
-                if yardstick
+                "over_plain_popular": means[name]["next"]["all"][lead] / reference
+                if reference
                 else None,
                 "from_best": asdict(paired(_pooled(by_model[name], lead), best)),
                 "folds": [trial.scores["next"]["all"][lead] for trial in by_model[name]],

@@ -8,7 +8,6 @@ from kion_baselines.evaluation.run import Run
 from kion_baselines.validation import SOURCE_DEPTH, Validation
 from kion_kit.html_report import Section, new_figure, plot_label, render
 from kion_kit.ids import ITEM, USER
-from kion_scorer.significance import interval
 
 _LENGTHS = {
     "cold": (0, 0),
@@ -25,7 +24,7 @@ _SHOWN = 10
 def run_report(run: Run) -> str:
     sections = []
     if (validation := run.validation) is not None:
-        users = _users(run, validation)
+        users = _users(validation)
         sections.append(_scores(run, validation, users))
         if isinstance(run.model, Blend) and validation.candidates is not None:
             sections += [_recall(validation, validation.candidates), _importance(run.model)]
@@ -41,24 +40,24 @@ def run_report(run: Run) -> str:
     return render(f"{run.name} on {manifest.name}", sections, manifest.simulated)
 
 
-def _users(run: Run, validation: Validation) -> pl.DataFrame:
+def _users(validation: Validation) -> pl.DataFrame:
+    """Each validated user's number of training events."""
     lengths = validation.release.interactions.group_by(USER).agg(events=pl.len())
-    values = run.evaluator.per_user(validation.lists).select(
-        USER, score=run.evaluator.manifest.metric_label
-    )
-    return values.join(lengths, on=USER, how="left", maintain_order="left").fill_null(0)
+    users = validation.labels.select(pl.col(USER).unique().sort())
+    return users.join(lengths, on=USER, how="left", maintain_order="left").fill_null(0)
 
 
 def _scores(run: Run, validation: Validation, users: pl.DataFrame) -> Section:
-    lead = run.evaluator.manifest.metric_label
+    lead, lists = run.evaluator.manifest.metric_label, run.evaluator.check(validation.lists)
     rows = []
     for name, bounds in {"all": (0, 1 << 31), **_LENGTHS}.items():
-        scores = users.filter(pl.col("events").is_between(*bounds))["score"].to_numpy()
-        if len(scores):
-            rows.append((name, len(scores), scores.mean(), *interval(scores)))
+        if len(group := users.filter(pl.col("events").is_between(*bounds))[USER]):
+            found = run.evaluator.estimate(lists, users=group)
+            rows.append((name, len(group), found.value, found.low, found.high))
     table = pl.DataFrame(rows, ["history", "users", lead, "95% from", "to"], orient="row")
+    bars = table.select(below=pl.col(lead) - pl.col("95% from"), above=pl.col("to") - pl.col(lead))
     figure, axes = new_figure(height=2.8)
-    axes.errorbar(table["history"], table[lead], table["to"] - table[lead], fmt="o", capsize=4)
+    axes.errorbar(table["history"], table[lead], bars.fill_null(0).to_numpy().T, fmt="o", capsize=4)
     axes.set(xlabel="events in the user's history", ylabel=lead, ylim=(0, None))
     text = f"Scored on {users.height:,} users of the last training window. {validation.method}"
     return Section("Validation by history length", text, figure, table)
@@ -135,9 +134,7 @@ def _examples(validation: Validation, users: pl.DataFrame) -> Section:
     title_of = dict(titles.iter_rows())
     blocks: list[str | pl.DataFrame] = ["One user for each length of history. ✓ marks a hit."]
     for bounds in _LENGTHS.values():
-        for user, score, events in (
-            users.filter(pl.col("events").is_between(*bounds)).head(1).iter_rows()
-        ):
+        for user, events in users.filter(pl.col("events").is_between(*bounds)).head(1).iter_rows():
             seen, labels, given = (
                 table.filter(pl.col(USER) == user)[ITEM]
                 for table in (
@@ -160,5 +157,5 @@ def _examples(validation: Validation, users: pl.DataFrame) -> Section:
             table = pl.DataFrame(
                 {name: cells + [""] * (height - len(cells)) for name, cells in columns.items()}
             )
-            blocks += [f"User {user}: history of {events:,}, score {score:.3f}", table]
+            blocks += [f"User {user}: {events:,} events in the history", table]
     return Section("Some users", *blocks)

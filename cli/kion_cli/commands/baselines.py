@@ -116,9 +116,7 @@ def backtest(
     from kion_baselines.evaluation import outputs
     from kion_baselines.runtime.workers import cluster
     from kion_cli.backtest_tables import print_backtest
-    from kion_kit.public_columns import as_published
-    from kion_kit.release_folder import find_release
-    from kion_kit.source import load_source
+    from kion_cli.log_reading import load_for_backtest
     from kion_scorer.evaluation import DEPTHS
 
     given: dict[str, dict[str, Any]] = {
@@ -136,14 +134,10 @@ def backtest(
         for name, each in given.items()
     }
     outputs.check_places(source, report)
-    log, end = load_source(source, options)
-    if options.rereads or not find_release(source):
-        log, withheld = as_published(log, tuple(publish or ()))
-        if withheld:
-            typer.echo(f"Withheld (--publish adds them): {', '.join(withheld)}", err=True)
+    log = load_for_backtest(source, options, tuple(publish or ()))
     with cluster(ray):
         result = kion_baselines.backtest(
-            log, created, folds, end=end, seed=seed, depths=DEPTHS if depths else ()
+            log, created, folds, end=options.end, seed=seed, depths=DEPTHS if depths else ()
         )
     if as_json:
         for record in result.records():

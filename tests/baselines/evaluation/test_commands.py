@@ -1,6 +1,9 @@
 import json
+import os
 import re
+import sys
 from dataclasses import replace
+from types import ModuleType
 
 import numpy as np
 import polars as pl
@@ -8,6 +11,7 @@ import pytest
 
 from kion_baselines import DenseModel, backtest, recommend
 from kion_baselines.registry import MODELS, recipe_names
+from kion_baselines.runtime.cache import key_of
 from kion_baselines.runtime.libraries import import_compiled
 from kion_kit import Release
 from kion_kit.errors import KionError
@@ -64,7 +68,7 @@ def test_baseline_leaves_a_submission_a_record_and_a_report(kion, release, tmp_p
         (["MISSING.TOML"], 1, "No such file"),
         (["missing.py:Model"], 1, "No such file"),
         (["no.such.module:Model"], 1, "no module no.such.module"),
-        (["json:JSONDecoder"], 1, "no subclass"),
+        (["json:JSONDecoder"], 1, "is not a model"),
         (["popular", "--param", 'segments=["shoe_size"]'], 1, "shoe_size"),
     ],
 )
@@ -174,3 +178,30 @@ def test_a_missing_openmp_is_one_line(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(KionError, match="apt-get install libgomp1"):
         import_compiled("compiled")
+
+
+def test_the_reports_pooled_recall_is_that_of_the_record(kion, tmp_path):
+    release = planted_holdout().release
+    rules = release.manifest.model_copy(update={"metric": "pooled_recall"})
+    write_release(replace(release, manifest=rules), tmp_path / "release")
+    assert (
+        kion("baseline", "popular", tmp_path / "release", "--out", tmp_path / "a.csv").returncode
+        == 0
+    )
+    cold = json.loads((tmp_path / "a.run.json").read_text())["validation"]["cold"]
+    report = re.sub(r"<[^>]+>", " ", (tmp_path / "a.report.html").read_text())
+    value, low, high = map(float, re.findall(r"cold +\d+ +([\d.]+) +([\d.]+) +([\d.]+)", report)[0])
+    assert value == pytest.approx(cold["pooled_recall@10"], abs=1e-3)
+    assert 0 <= low < value < high <= 1
+
+
+def test_an_own_module_is_in_the_cache_key_whatever_its_name(tmp_path, monkeypatch):
+    def key_with(text):
+        helper = ModuleType("kion_features")
+        helper.__file__ = str(tmp_path / "kion_features.py")
+        (tmp_path / "kion_features.py").write_text(text)
+        os.utime(helper.__file__, (1, 1))
+        monkeypatch.setitem(sys.modules, "kion_features", helper)
+        return key_of(AlwaysEight())
+
+    assert key_with("SIGN = 1") == key_with("SIGN = 1") != key_with("SIGN = -1")
