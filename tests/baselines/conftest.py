@@ -13,3 +13,9 @@ def tiny_encoder(tmp_path_factory):
     model = library.SentenceTransformer(modules=[BoW([*GENRES, "my", "list"])], device="cpu")
     model.save(folder, create_model_card=False)
     return folder
+
+
+@pytest.fixture
+def unedited_code(monkeypatch):
+    """Other tests write and import modules, which would count as edits since the process began."""
+    monkeypatch.setattr("psutil.Process.create_time", lambda process: float("inf"))

@@ -121,7 +121,7 @@ class Signed(DenseModel):
         return np.tile(self.sign * history.item_ids.ids.to_numpy(), (len(users), 1))
 
 
-def test_an_instance_keeps_its_own_attributes_and_they_are_in_its_cache_key(release):
+def test_an_instance_keeps_its_own_attributes_and_they_are_in_its_cache_key(release, unedited_code):
     assert recommend(Signed(sign=-1), release, repeats=True)["item_id"][0].to_list() == [*range(10)]
     assert key_of(Signed(1)) == key_of(Signed(1)) != key_of(Signed(-1))
 

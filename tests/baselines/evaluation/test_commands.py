@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import sys
 from dataclasses import replace
@@ -195,12 +194,11 @@ def test_the_reports_pooled_recall_is_that_of_the_record(kion, tmp_path):
     assert 0 <= low < value < high <= 1
 
 
-def test_an_own_module_is_in_the_cache_key_whatever_its_name(tmp_path, monkeypatch):
+def test_an_own_module_is_in_the_cache_key_whatever_its_name(tmp_path, monkeypatch, unedited_code):
     def key_with(text):
         helper = ModuleType("kion_features")
         helper.__file__ = str(tmp_path / "kion_features.py")
         (tmp_path / "kion_features.py").write_text(text)
-        os.utime(helper.__file__, (1, 1))
         monkeypatch.setitem(sys.modules, "kion_features", helper)
         return key_of(AlwaysEight())
 
