@@ -121,22 +121,23 @@ def _hold_items_out(
     """The training events, the hidden events, and the user table with some titles removed."""
     events = log.interactions
     position = log.manifest.columns.position or log.manifest.columns.time
-    if rule.keep is None:
+    if rule.is_random:
         order = pl.Series(random.random(events.height))
     else:
         order = events[position] if position else pl.int_range(events.height, eager=True)
     ordered = events.select(USER, place=order.to_physical().fill_null(strategy="max").fill_null(0))
     place = ordered.select(pl.col("place").rank("ordinal").over(USER)).to_series()
     sizes = events.group_by(USER).agg(size=pl.len()).sort(USER)
-    if rule.keep is None:
-        kept = pl.col("size") - (pl.col("size") * rule.hide_share).round().clip(
-            1, pl.col("size") - 1
-        )
+    size = pl.col("size")
+    if rule.keep is not None:
+        kept, too_few = pl.lit(rule.keep), rule.keep
+    elif rule.leave_last is not None:
+        kept, too_few = size - rule.leave_last, rule.leave_last
     else:
-        kept = pl.lit(rule.keep)
-    eligible = sizes.filter(pl.col("size") > (1 if rule.keep is None else rule.keep))
+        kept, too_few = size - (size * rule.hide_share).round().clip(1, size - 1), 1
+    eligible = sizes.filter(size > too_few)
     if eligible.is_empty():
-        raise KionError("No user has enough items to hide any. Lower --keep.")
+        raise KionError("No user has enough items to hide any. Lower --keep or --leave-last.")
     drawn = random.permutation(eligible.height)[
         : max(1, round(eligible.height * rule.target_share))
     ]

@@ -61,12 +61,19 @@ class HoldoutRule(Settings):
 
     keep: int | None = Field(default=None, ge=0)
     """Keep each target's first so many items by position, instead of hiding a random share."""
+    leave_last: int | None = Field(default=None, ge=1)
+    """Hide each target's last so many events, instead of a random share."""
     hide_share: float = Field(default=0.2, gt=0, lt=1)
     target_share: float = Field(default=1.0, gt=0, le=1)
     empty_share: float = Field(default=0.0, ge=0, le=1)
     """The share of targets who keep no item."""
     untitled_share: float = Field(default=0.0, ge=0, le=1)
     """The share of targets who lose their `title`; never those who keep no item."""
+
+    @property
+    def is_random(self) -> bool:
+        """Whether hidden events are drawn from anywhere in a history, and not from its end."""
+        return self.keep is None and self.leave_last is None
 
 
 class Manifest(Settings):
