@@ -76,6 +76,7 @@ _OPTIONS: dict[str, list[tuple[str, Any, str | None, str]]] = {
     "Holdout, for logs with no times": [
         ("holdout", bool, None, "Hide part of each target user's items instead of a window."),
         ("keep", int, "N", "Each target keeps their first N items, and the rest are hidden."),
+        ("leave_last", int, "N", "Hide each user's last N events. It implies --holdout."),
         ("hide_share", float, "SHARE", "Without --keep, hide this random share. Default: 0.2."),
         (
             "target_share",

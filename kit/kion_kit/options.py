@@ -62,6 +62,7 @@ class SourceOptions(ReadingOptions):
     denominator: Literal["relevant", "min"] | None = None
     holdout: bool = False
     keep: int | None = Field(default=None, ge=0, lt=2**31)
+    leave_last: int | None = Field(default=None, ge=1, lt=2**31)
     hide_share: float | None = Field(default=None, gt=0, lt=1)
     target_share: float | None = Field(default=None, gt=0, le=1)
     empty_share: float | None = Field(default=None, ge=0, le=1)
@@ -77,6 +78,12 @@ class SourceOptions(ReadingOptions):
             reason = problem["msg"].removeprefix("Value error, ")
             names = "".join(f"{_flag(str(name))}: " for name in problem["loc"][:1])
             raise KionError(f"{names}{reason}.") from error
+
+    @model_validator(mode="before")
+    @classmethod
+    def _leave_last_is_a_holdout(cls, values: Any) -> Any:
+        leaves_last = isinstance(values, dict) and values.get("leave_last") is not None
+        return values | {"holdout": True} if leaves_last else values
 
     @field_validator("end", mode="before")
     @classmethod
@@ -105,8 +112,8 @@ class SourceOptions(ReadingOptions):
             raise ValueError(f"--holdout has no windows, so it takes no {_flag(next(iter(given)))}")
         if self.holdout and self.boards == "weeks":
             raise ValueError("--holdout divides users between the boards; drop --boards weeks")
-        if self.keep is not None and self.hide_share is not None:
-            raise ValueError("Give --keep or --hide-share, not both")
+        if len(self._given("keep", "leave_last", "hide_share")) > 1:
+            raise ValueError("Give only one of --keep, --leave-last and --hide-share")
         if (self.empty_share or 0) + (self.untitled_share or 0) > 1:
             raise ValueError("--empty-share and --untitled-share add up to more than 1")
         return self
