@@ -11,7 +11,7 @@ from kion_kit.errors import KionError
 from kion_kit.options import ReadingOptions
 from kion_kit.source_files import sole_table
 from kion_kit.table_start import find_layout
-from kion_kit.tables import read_table
+from kion_kit.tables import read_head, read_table
 from kion_kit.unpack import TooLarge
 from kion_server.text import one_line
 
@@ -31,20 +31,27 @@ def _is_header_cell(cell: str) -> bool:
     return not re.search(r"[\d@]", cell) and any(word in _HEADER_WORDS for word in words)
 
 
+def _is_person(cells: list[str]) -> bool:
+    """A ruled line is not, and neither is a row of totals, which has only its label and numbers."""
+    text = " ".join(cells).lower()
+    is_total = re.fullmatch(r"[\W\d]*(total|grand total|итого|всего)[\W\d]*", text)
+    return any(map(str.isalnum, text)) and not is_total
+
+
 def _read_rows(path: Path, scratch: Path) -> pl.DataFrame:
     file = sole_table(path, scratch)
     if file.path.stat().st_size > MAX_BYTES:
         raise TooLarge(MAX_BYTES)
     try:
         # Unlike a log, a roster of one column is never split at its spaces.
-        layout = find_layout(file.path.read_text(encoding="utf-8-sig"), _USUAL_HEADERS, "\t;,")
-    except (UnicodeDecodeError, csv.Error) as error:
+        layout = find_layout(read_head(file, ReadingOptions()), _USUAL_HEADERS, "\t;,")
+        known = [cell for cell in layout.first_row if _is_header_cell(cell)]
+        if not known or any("@" in cell for cell in layout.first_row):
+            raise KionError("The roster needs a header with a column such as `name` or `email`.")
+        options = ReadingOptions(header=True, separator=layout.separator, user_col=known[0])
+        return read_table(file, options).rows
+    except (UnicodeError, csv.Error) as error:
         raise KionError("The roster is not in UTF-8. Save it as CSV UTF-8 or as .xlsx.") from error
-    known = [cell for cell in layout.first_row if _is_header_cell(cell)]
-    if not known or any("@" in cell for cell in layout.first_row):
-        raise KionError("The roster needs a header with a column such as `name` or `email`.")
-    options = ReadingOptions(header=True, separator=layout.separator, user_col=known[0])
-    return read_table(file, options).rows
 
 
 def read_people(path: Path) -> list[dict[str, str]]:
@@ -56,7 +63,7 @@ def read_people(path: Path) -> list[dict[str, str]]:
     people: dict[frozenset[tuple[str, str]], dict[str, str]] = {}
     for row in rows.cast(pl.String).fill_null("").iter_rows(named=True):
         person = {one_line(name): text for name, cell in row.items() if (text := one_line(cell))}
-        if not any(map(str.isalnum, "".join(person.values()))):
+        if not _is_person(list(person.values())):
             continue
         if people.setdefault(frozenset(person.items()), person) is not person:
             raise KionError(

@@ -16,6 +16,7 @@ from kion_server.contest import Contest
 from kion_server.organiser import restore
 from kion_server.people import read_people
 from kion_server.schema import Base
+from tests.kit.formats import ods, xlsx
 from tests.server.helpers import alert_in, forms_in
 
 ROSTER = "Name,Email,Team\nСтудент 1,one@example.org,A\nStudent 2,two@example.org,B\n"
@@ -196,15 +197,26 @@ def test_a_roster_is_read_as_a_spreadsheet_saves_it_or_refused_with_the_cause(tm
     assert read("Student Name,Student Email,No\nAnn Lee,ann@example.org,007\n") == [
         {"student name": "Ann Lee", "student email": "ann@example.org", "no": "007"}
     ]
+    assert read(f"{ROSTER}Total,,2\n") == read(ROSTER)
     for header in ("Student Name", "E-mail address", "studentId", "Name of pupil", "ФИО студента"):
         assert read(f"{header}\nAnn Lee\nBo Wu\n")[1] == {header.lower(): "Bo Wu"}
     for text, encoding, cause in (
-        (ROSTER, "cp1251", "UTF-8"),
+        (ROSTER, "cp1251", "Save it as CSV UTF-8"),
+        (ROSTER, "utf-16-le", "Save it as CSV UTF-8"),
         (ROSTER.partition("\n")[2], "utf-8", "needs a header"),
         ("name\nStudent\nStudent\n", "utf-8", "twice: Student"),
     ):
         with pytest.raises(KionError, match=cause):
             read(text, encoding)
+
+
+@pytest.mark.parametrize("workbook", [xlsx, ods])
+def test_the_page_takes_a_roster_as_a_workbook(site, workbook):
+    rows = [["Student Name", "Student Email", "No"], ["Lee, Ann", "ann@example.org", 20300017]]
+    admin, file = site.admin(), (f"class.{workbook.__name__}", workbook({"Class": rows}))
+    admin.post("/admin/upload", data=admin.form("/admin", do="roster"), files={"file": file})
+    invited = site.organiser.table("invitations")["student name", "student email", "no"]
+    assert invited.rows() == [("Lee, Ann", "ann@example.org", "20300017")]
 
 
 @pytest.mark.parametrize("kind", ["user", "item"])
