@@ -125,7 +125,7 @@ def identify(contest: Contest, kind: Kind, secret: str) -> Account | None:
         return credentials.holder(session, kind, secret, contest.now())
 
 
-def open_session_with_token(contest: Contest, secret: str) -> str:
+def open_session_with_token(contest: Contest, secret: str) -> tuple[Account, str]:
     """A token signs in to the pages only until its account has a password."""
     with contest.database.write() as session:
         token = credentials.find_token(session, secret)
@@ -134,7 +134,8 @@ def open_session_with_token(contest: Contest, secret: str) -> str:
         account = session.get_one(Account, token.account_id)
         if account.password_hash:
             raise NotSignedIn("This account has a password. Sign in with it.")
-        return credentials.issue(session, account, Kind.SESSION, contest.now(), token_id=token.id)
+        cookie = credentials.issue(session, account, Kind.SESSION, contest.now(), token_id=token.id)
+        return account, cookie
 
 
 def issue(contest: Contest, account: Account, kind: Kind, label: str = "") -> str:

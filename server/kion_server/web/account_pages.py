@@ -43,7 +43,8 @@ async def sign_in(visit: Posted) -> Response:
 
 def _sign_in(visit: Visit) -> Outcome:
     if token := visit.field("token").strip():
-        visit.switch_session(accounts.open_session_with_token(visit.contest, token), "/submissions")
+        account, cookie = accounts.open_session_with_token(visit.contest, token)
+        visit.start_session(account, "/submissions", cookie)
     else:
         name, password = visit.field("name"), visit.field("password")
         account = accounts.check_password(visit.contest, name, password, visit.address)
@@ -75,7 +76,8 @@ def _follow_link(visit: Visit, code: str) -> Response:
         # Browsers fetch a pasted address ahead of time, which spends the link and signs them in.
         if visit.account is None:
             raise
-    return visit.redirect("/admin" if visit.signed_in().organiser else "/leaderboard")
+        return visit.redirect("/admin" if visit.account.organiser else "/leaderboard")
+    return visit.redirect(visit.next_page)
 
 
 @router.get("/reset")

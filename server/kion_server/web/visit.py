@@ -119,14 +119,11 @@ class Visit:
     def redirect(self, path: str) -> Response:
         return self.with_cookie(RedirectResponse(self.root + path, status_code=303))
 
-    def start_session(self, account: Account, path: str) -> None:
-        self.switch_session(accounts.issue(self.contest, account, Kind.SESSION), path)
-
-    def switch_session(self, cookie: str, path: str) -> None:
+    def start_session(self, account: Account, path: str, cookie: str = "") -> None:
+        """`cookie` is a session that was opened already."""
         accounts.sign_out(self.contest, self.cookie)
-        self.cookie = cookie
-        self.forget_what_was_read()
-        self.next_page = "/admin" if self.signed_in().organiser else path
+        self.cookie = cookie or accounts.issue(self.contest, account, Kind.SESSION)
+        self.next_page = "/admin" if account.organiser else path
 
     @property
     def site(self) -> str:
