@@ -10,6 +10,7 @@ import polars as pl
 
 from kion_baselines.data.arrays import Floats
 from kion_baselines.runtime.cache import digest
+from kion_baselines.runtime.gpu import uses_gpu
 from kion_kit.errors import KionError, import_extra
 from kion_kit.files import cache_folder, staged
 from kion_kit.progress import progress
@@ -86,8 +87,11 @@ def _load(encoder: str) -> Any:
     library = import_extra("sentence_transformers", "text")
     import_extra("transformers", "text").logging.disable_progress_bar()
     folder = Path(encoder).expanduser()
+    device = "cuda" if uses_gpu() else "cpu"
     try:
-        return library.SentenceTransformer(str(folder) if folder.is_dir() else encoder)
+        return library.SentenceTransformer(
+            str(folder) if folder.is_dir() else encoder, device=device
+        )
     except (OSError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise KionError(

@@ -73,8 +73,12 @@ class NeuralModel(Model):
         vectors = self.user_vectors(self.interactions(history), users)
         return FactorScores(vectors.numpy(), self.items)
 
+    def similar_items(self, history: History, items: Codes) -> Scores:
+        # Any further column of a rating model is there to add the user's bias.
+        return FactorScores.cosines(self.items[:, : self.config.factors], items)
+
     def interactions(self, history: History) -> Interactions:
-        return Interactions.of(history)
+        return Interactions.of(history, self.config.weighted)
 
     def split(self, history: History, validation: float) -> TrainingSplit:
         events, random = self.interactions(history), np.random.default_rng(self.config.seed)

@@ -42,7 +42,7 @@ class Caser(NeuralModel):
             reg_weight=0,
         )
         network.item_embedding = item_embedding(history, config.factors, config)
-        network.user_embedding = user_embedding(history, config.factors)
+        network.user_embedding = user_embedding(history, config.factors, config.demographics)
         network.conv_h = nn.ModuleList(map(HorizontalFilters, network.conv_h))
         network.conv_v = VerticalFilters(network.conv_v)
         # Like the transformers, it starts as a mean of the user's items, here scaled to about 1.

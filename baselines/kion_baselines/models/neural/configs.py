@@ -11,6 +11,8 @@ from pydantic import Field, model_validator
 from kion_baselines.data.text import ENCODER
 from kion_baselines.model import ModelConfig
 
+_ALL = 10**9
+
 
 class NeuralConfig(ModelConfig):
     factors: int = Field(default=64, ge=1)
@@ -36,18 +38,24 @@ class NeuralConfig(ModelConfig):
 
 
 class RankingConfig(NeuralConfig):
-    as_published = {"events": 10**9, "targets": 10**9}
+    as_published = {"events": _ALL, "targets": _ALL, "weighted": False, "weight_decay": 0}
 
     popularity_prior: float = Field(default=1, ge=0)
     events: int = Field(default=1_500_000, ge=1)
     """Train on about this many of the newest events."""
+    weighted: bool = True
+    """Whether watch share, duration and ratings weight the events, or all count equally."""
 
 
 class SoftmaxConfig(RankingConfig):
+    as_published = RankingConfig.as_published | {"features": False, "items": None}
+
     negatives: int = Field(default=128, ge=2)
     """The number of negative items that the sampled softmax draws for each batch."""
     features: bool = True
     """Whether embeddings of an item's genres and other tags are added to that of its id."""
+    items: int | None = Field(default=50_000, ge=1)
+    """The number of leading items that have an embedding for their id; none takes all."""
 
 
 class TransformerConfig(SoftmaxConfig):
@@ -84,6 +92,10 @@ class BERT4RecConfig(TransformerConfig):
 class CaserConfig(SoftmaxConfig):
     """Caser: predicts the next item by convolutions over a user's last items."""
 
+    as_published = SoftmaxConfig.as_published | {"demographics": False}
+
+    demographics: bool = True
+    """Whether a user's embedding comes from the user table, or is learnt for their id."""
     length: int = Field(default=5, ge=1, le=50)
     """The sequence length: how many of a user's last events are read."""
     horizontal: int = Field(default=8, ge=1)
@@ -96,6 +108,8 @@ class CaserConfig(SoftmaxConfig):
 
 class VAEConfig(SoftmaxConfig):
     """Mult-VAE: encodes a user's items as a Gaussian latent vector and reconstructs them."""
+
+    as_published = SoftmaxConfig.as_published | {"length": _ALL}
 
     length: int = Field(default=200, ge=1)
     """How many of a user's last events are read."""

@@ -25,12 +25,16 @@ class CVAE(VAE):
     Config = CVAEConfig
     config: CVAEConfig
 
-    def build(self, history: History, data: TrainingSplit) -> nn.Module:
+    def fit(self, history: History) -> None:
+        # This comes before training, where the GPU is the default device and no encoder can load.
         users = history.user_attributes.table
         self.title_rows, titles = distinct_vectors(users, "title", self.config.encoder)
         if not self.title_rows[: history.n_hot].any():  # There is nothing to learn titles from.
             self.title_rows = np.zeros_like(self.title_rows)
         self.titles = centred(titles, self.title_rows[: history.n_hot])
+        super().fit(history)
+
+    def build(self, history: History, data: TrainingSplit) -> nn.Module:
         network, width = super().build(history, data), self.config.hidden + self.config.factors
         network.title = nn.Linear(self.titles.shape[1], width, bias=False)
         return network

@@ -24,6 +24,8 @@ class RatingsALS(RatingModel):
     """ALS-WR: predicts ratings by biased matrix factorisation, with alternating least squares."""
 
     class Config(RatingModel.Config):
+        as_published = {"shrinkage": 0.001}  # Just enough to keep each system solvable.
+
         iterations: int = Field(default=8, ge=1)
         """The number of alternations between users and items."""
         regularisation: float = Field(default=0.05, ge=0)

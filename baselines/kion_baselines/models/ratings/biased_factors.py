@@ -81,3 +81,7 @@ class RatingModel(Model):
 
     def score(self, history: History, users: Codes) -> Scores:
         return FactorScores(self.users[users], self.items, self.biases)
+
+    def similar_items(self, history: History, items: Codes) -> Scores:
+        # Any further column is there to add the user's bias.
+        return FactorScores.cosines(self.items[:, : self.config.factors], items)

@@ -35,6 +35,8 @@ class EigenRank(Model):
     """EigenRank: orders items by the pairwise preferences of the users who rank most alike."""
 
     class Config(ModelConfig):
+        as_published = {"shrinkage": 0, "pool": 10**9}
+
         neighbours: int = Field(default=100, ge=1)
         """The number of nearest neighbours."""
         candidates: int = Field(default=20, ge=1, le=5000)

@@ -23,6 +23,8 @@ class SVD(RatingModel):
     ratings it is a truncated SVD of the user × item matrix."""
 
     class Config(RatingModel.Config):
+        as_published = {"shrinkage": 0}
+
         epochs: int = Field(default=40, ge=1)
         """The number of passes over the ratings."""
         learning_rate: float = Field(default=0.03, gt=0)

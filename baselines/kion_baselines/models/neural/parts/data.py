@@ -28,9 +28,10 @@ class Interactions:
     ratings: Floats | None = None
 
     @classmethod
-    def of(cls, history: History) -> "Interactions":
-        columns = history.users, history.items, history.ages, history.weights, history.hits
-        return cls(history.starts, *columns)
+    def of(cls, history: History, weighted: bool = True) -> "Interactions":
+        ones = np.broadcast_to(np.float32(1), len(history.items))
+        weights, hits = (history.weights, history.hits) if weighted else (ones, ones)
+        return cls(history.starts, history.users, history.items, history.ages, weights, hits)
 
     def __len__(self) -> int:
         return len(self.items)

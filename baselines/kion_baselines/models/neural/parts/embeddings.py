@@ -12,8 +12,6 @@ from kion_baselines.models.neural.configs import SoftmaxConfig
 
 SparseRows = tuple[Tensor, Tensor, Tensor]
 
-_MOST_IDS = 50_000
-
 
 class FeatureEmbedding(nn.Module):
     """A replacement for `nn.Embedding` in which row r is `features[r] @ weight`."""
@@ -55,7 +53,8 @@ def random_table(used: Codes, rows: int, columns: int) -> nn.Parameter:
 
 def item_embedding(history: History, size: int, config: SoftmaxConfig) -> FeatureEmbedding:
     """Token 0 is the padding, item i is token i + 1, and the last token is BERT4Rec's mask."""
-    tokens = np.append(history.leading_items(_MOST_IDS) + 1, history.n_items + 1)
+    with_ids = history.leading_items(config.items or history.n_items)
+    tokens = np.append(with_ids + 1, history.n_items + 1)
     shape = (history.n_items + 2, len(tokens))
     parts = [sparse.csr_array((np.ones(len(tokens)), (tokens, np.arange(len(tokens)))), shape)]
     if config.features:
@@ -65,8 +64,12 @@ def item_embedding(history: History, size: int, config: SoftmaxConfig) -> Featur
     return FeatureEmbedding(sparse.hstack(parts, format="csr"), size)
 
 
-def user_embedding(history: History, size: int) -> FeatureEmbedding:
-    """It comes from the user table alone, so users of the same age, sex and so on share it."""
+def user_embedding(history: History, size: int, demographics: bool) -> FeatureEmbedding:
+    """One for each hot user or, with `demographics`, one that users with equal profiles share."""
+    if not demographics:
+        return FeatureEmbedding(
+            sparse.eye_array(history.n_users, history.n_hot, format="csr"), size
+        )
     return FeatureEmbedding(_normalised(history.user_attributes.all_tags(most=300)), size)
 
 

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from kion_baselines.models.neural.configs import NeuralConfig
+from kion_baselines.runtime.gpu import uses_gpu
 from kion_baselines.runtime.timing import stage
 from kion_baselines.runtime.workers import one_blas_thread
 from kion_kit.errors import KionError
@@ -39,9 +40,7 @@ class TrainingReport:
 @contextmanager
 def seeded_on(device: str, seed: int) -> Iterator[None]:
     """Make new tensors on the device and draw from the seed. The caller's random state is kept."""
-    if device == "cuda" and not torch.cuda.is_available():
-        raise KionError("PyTorch finds no CUDA GPU here. Set device to cpu or auto.")
-    on_gpu = device != "cpu" and torch.cuda.is_available()
+    on_gpu = uses_gpu(device)
     with _one_fit_at_a_time, ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng([torch.cuda.current_device()] if on_gpu else []))
         stack.enter_context(torch.enable_grad())
