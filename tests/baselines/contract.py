@@ -11,12 +11,20 @@ from kion_baselines import History, create, recommend
 from kion_baselines.data.arrays import Pairs
 from kion_baselines.prediction import predict
 from kion_kit.manifest import Columns, HoldoutRule, Manifest
-from tests.baselines.planted import planted_holdout, planted_log
+from tests.baselines.planted import genre_of, planted_holdout, planted_log
 
 
 def pooled_recall(lists, labels):
     hits = labels.join(lists.explode("item_id"), on=["user_id", "item_id"], how="semi")
     return hits.height / labels.height
+
+
+def share_of_similar_in_genre(model, history):
+    """Of each item's five most similar other items, the share that have its genre."""
+    items = np.arange(history.n_items, dtype=np.int32)
+    similar = model.similar_items(history, items).top(5, Pairs.one_each(items))[0]
+    genres = genre_of(history.item_ids.ids)
+    return (genres[similar] == genres[:, None]).mean()
 
 
 class Contract:
@@ -25,6 +33,8 @@ class Contract:
     """What makes the model quick and repeatable here."""
     log = {}
     """Options of the planted log."""
+    least_recall = 0.4
+    """Trained models reach 0.5 to 0.8. An untrained network gets up to 0.26 from items' genres."""
 
     @pytest.fixture(scope="class")
     @classmethod
@@ -39,7 +49,9 @@ class Contract:
         model, history, holdout = fitted
         labels = holdout.labels["public"]
         popular = pooled_recall(recommend("plain-popular", holdout.release), labels)
-        assert pooled_recall(predict(model, history), labels) > max(2.5 * popular, 0.25)
+        assert pooled_recall(predict(model, history), labels) > max(
+            2.5 * popular, self.least_recall
+        )
 
     def test_gives_k_distinct_real_items_to_hot_cold_and_one_event_users(self, fitted):
         model, history, holdout = fitted

@@ -1,4 +1,4 @@
-"""A small simulated log in which taste is everything and popularity tells nothing."""
+"""Small simulated logs with a planted pattern, in which popularity tells nothing."""
 
 from datetime import datetime, timedelta
 from functools import cache
@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from kion_kit.cutting import cut_before
-from kion_kit.manifest import Columns, Manifest
+from kion_kit.manifest import Columns, HoldoutRule, Manifest
 from kion_kit.release import Release
 
 GENRES = ["jazz", "horror", "cooking", "football", "space", "poetry"]
 PER_GENRE = 20
 START = datetime(2024, 1, 1)
 WEEKS = 6
+RING = 20
 
 
 def genre_of(ids):
@@ -58,6 +59,25 @@ def planted_log(repeats=False, profiles=True, seed=0):
         items,
         pl.Series("user_id", [], pl.Int64),
     )
+
+
+@cache
+def ordered_log():
+    """Users walk six steps round a ring of items, in either direction.
+
+    Which way a user is going shows only in the order of their items, and not in the set of them.
+    It returns the release, and each user's next item.
+    """
+    random = np.random.default_rng(0)
+    n_users = 400
+    firsts, directions = random.integers(RING, size=n_users), random.choice([-1, 1], n_users)
+    users, steps = np.divmod(np.arange(n_users * 6), 6)
+    items = (firsts[users] + directions[users] * steps) % RING
+    events = pl.DataFrame({"user_id": users, "item_id": items, "position": steps})
+    rules = Manifest(holdout=HoldoutRule(), columns=Columns(position="position"))
+    user_ids, item_ids = (events[name].unique().sort() for name in ("user_id", "item_id"))
+    release = Release(rules, events, user_ids.to_frame(), item_ids.to_frame(), user_ids)
+    return release, (firsts + directions * 6) % RING
 
 
 def planted_holdout(**options):

@@ -1,7 +1,9 @@
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -9,11 +11,14 @@ import pytest
 import torch
 
 from kion_baselines import History, create, recommend
+from kion_baselines.data import text
 from kion_baselines.data.arrays import Pairs
+from kion_baselines.models.neural import base
 from kion_baselines.prediction import top_items
+from kion_baselines.runtime import gpu
 from kion_kit.errors import KionError
-from tests.baselines.contract import Contract
-from tests.baselines.planted import genre_of, planted_holdout
+from tests.baselines.contract import Contract, pooled_recall, share_of_similar_in_genre
+from tests.baselines.planted import genre_of, ordered_log, planted_holdout, planted_log
 
 RANKERS = ["sasrec", "bert4rec", "caser", "lightgcn", "mf", "vae"]
 QUICK = {"factors": 16, "epochs": 6, "learning_rate": 0.02}
@@ -77,6 +82,7 @@ class TestNeuralMF(Contract):
     name = "neural-mf"
     # The one low rating of a user is all that this model can tell genres apart by.
     parameters = {"regularisation": 0.5, "validation": 0, "epochs": 10}
+    least_recall = 0.25
 
 
 @pytest.fixture(scope="module")
@@ -95,22 +101,112 @@ def share_of_own_genre(model, history, users):
     return (genre_of(items) == genre_of(history.user_ids.ids.gather(users))[:, None]).mean()
 
 
-def test_models_are_listed_without_pytorch_and_ask_for_it_when_used():
+def kion_without_pytorch(*arguments):
     script = """
 import sys
-from kion_cli import model_listing as listing
-from kion_baselines import recommend
-from tests.baselines.planted import planted_holdout
 class NoTorch:
     def find_spec(self, name, *rest):
         if name == "torch":
             raise ModuleNotFoundError(name=name)
-assert "bert4rec" in listing.describe_all() and "torch" not in sys.modules
 sys.meta_path.insert(0, NoTorch())
-recommend("sasrec", planted_holdout().release)
+import runpy
+runpy.run_module("kion_cli", run_name="__main__")
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stderr.strip().endswith("run: pip install '.[neural]'")
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8")
+
+
+def test_listing_models_does_not_import_pytorch():
+    script = """
+import sys
+from kion_cli.model_listing import describe_all
+assert "bert4rec" in describe_all() and "torch" not in sys.modules
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_models_are_listed_where_pytorch_is_not_installed():
+    done = kion_without_pytorch("models")
+    assert done.returncode == 0
+    assert "bert4rec: BERT4Rec: a bidirectional transformer" in done.stdout
+    assert re.search(r"masked=0.4 +The share of items", done.stdout)
+
+
+def test_a_neural_model_asks_for_the_extra_in_one_line(tmp_path):
+    log = tmp_path / "log.csv"
+    planted_log().interactions.write_csv(log)
+    done = kion_without_pytorch("backtest", log, "--folds", 1, "--models", "sasrec")
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert done.stderr.splitlines()[-1].endswith("run: pip install '.[neural]'")
+
+
+@pytest.mark.parametrize("suite", [TestSASRec, TestBERT4Rec, TestCaser, TestVAE, TestNeuralMF])
+def test_an_untrained_network_fails_the_contracts_recall(suite):
+    holdout = planted_holdout(**suite.log)
+    untrained = suite.parameters | {"learning_rate": 1e-12, "epochs": 1}
+    lists = recommend(suite.name, holdout.release, **untrained)
+    assert pooled_recall(lists, holdout.labels["public"]) < suite.least_recall - 0.1
+
+
+def next_item_accuracy(name, **parameters):
+    release, next_items = ordered_log()
+    firsts = recommend(name, release, **parameters)["item_id"].list.first()
+    return (firsts.to_numpy() == next_items).mean()
+
+
+@pytest.mark.parametrize("name", ["sasrec", "bert4rec", "caser"])
+def test_a_sequence_model_learns_the_planted_order_only_when_trained(name):
+    small = {"factors": 32, "length": 3, "epochs": 10, "validation": 0}
+    assert next_item_accuracy(name, **small, learning_rate=0.01) > 0.9
+    assert next_item_accuracy(name, **small, learning_rate=1e-12) < 0.6
+
+
+def test_a_bag_of_items_finds_both_ends_of_a_walk_but_not_its_direction():
+    assert 0.4 < next_item_accuracy("ease", textbook=True) < 0.6
+
+
+@pytest.mark.parametrize("name", ["sasrec", "lightgcn", "vae"])
+def test_similar_items_share_a_genre(name, history):
+    assert share_of_similar_in_genre(trained(name, history), history) > 0.8
+
+
+@pytest.mark.parametrize("name", RANKERS)
+def test_textbook_model_ignores_tags_profiles_and_event_weights(name, history):
+    release = history.release
+    bare = replace(
+        release,
+        interactions=release.interactions.drop("rating"),
+        users=release.users.select("user_id"),
+        items=release.items.select("item_id"),
+    )
+    for textbook in (True, False):
+        first, second = (
+            recommend(name, each, textbook=textbook, targets=1, validation=0)
+            for each in (release, bare)
+        )
+        assert first.equals(second) == textbook
+
+
+def test_a_gpu_that_cannot_run_is_passed_over_with_a_notice(history, monkeypatch, capsys):
+    def ones(*size, device):
+        raise RuntimeError("CUDA error: no kernel image is available\nMore lines.")
+
+    old_card = SimpleNamespace(cuda=SimpleNamespace(is_available=lambda: True), ones=ones)
+    monkeypatch.setattr(gpu, "import_extra", lambda *_: old_card)
+    assert trained("mf", history, epochs=1).model.report.targets > 0
+    assert "no kernel image is available). Using the CPU." in capsys.readouterr().err
+    with pytest.raises(KionError, match="cannot run on this GPU"):
+        trained("mf", history, device="cuda")
+
+
+def test_cvae_loads_its_encoder_outside_the_training_device(history, tiny_encoder, monkeypatch):
+    calls, embed, seeded_on = [], text._embed, base.seeded_on
+    monkeypatch.setattr(text, "_embed", lambda *given: calls.append("embed") or embed(*given))
+    monkeypatch.setattr(
+        base, "seeded_on", lambda *given: calls.append("train") or seeded_on(*given)
+    )
+    trained("cvae", history, epochs=1, encoder=tiny_encoder)
+    assert calls == ["embed", "train"]
 
 
 @pytest.mark.parametrize("name", ["sasrec", "bert4rec", "vae"])
@@ -157,7 +253,7 @@ def test_neural_mf_refuses_a_log_with_no_ratings(history):
 
 @pytest.mark.parametrize("name", RANKERS)
 def test_textbook_model_has_no_prior(name, history):
-    model = trained(name, history, **{"textbook": True})
+    model = trained(name, history, textbook=True)
     assert model.score(history, history.targets).prior is None
     assert share_of_own_genre(model, history, np.flatnonzero(history.lengths > 5)) > 0.6
 

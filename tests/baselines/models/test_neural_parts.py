@@ -10,6 +10,7 @@ from kion_baselines.models.neural.caser import HorizontalFilters, VerticalFilter
 from kion_baselines.models.neural.parts.data import PADDING, Interactions, TrainingSplit, held_out
 from kion_baselines.models.neural.parts.graph import Graph
 from kion_baselines.models.neural.parts.losses import _LogDenominators, sampled_softmax_loss
+from kion_baselines.models.neural.parts.recbole import sequential_network
 from kion_baselines.models.neural.parts.sampling import NegativeSampler
 from kion_baselines.models.neural.parts.sequences import training_sequences
 from tests.baselines.planted import planted_holdout
@@ -53,12 +54,40 @@ def test_propagation_and_its_gradient_match_powers_of_the_matrix(random):
     )
 
 
-def test_sasrec_reads_as_recbole_does(history):
-    model = create("sasrec", targets=1, device="cpu").model
+def vectors_and_tokens(name, history, users, last):
+    """A briefly trained network, its vectors for the users, and their items as RecBole's input."""
+    model = create(name, length=5, targets=2000, validation=0, device="cpu").model
     model.fit(history)
-    tokens, lengths = np.array([[3, 0, 0], [5, 9, 2]]), np.array([1, 3])
-    theirs = model.network(torch.as_tensor(tokens), torch.as_tensor(lengths))
-    torch.testing.assert_close(model.encode(tokens, lengths), theirs)
+    items = history.events_of(users, last)[0]
+    rows = torch.as_tensor(items.items + 1).long().split(items.lengths.tolist())
+    tokens = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
+    vectors = model.user_vectors(Interactions.of(history), users)
+    return model.network, vectors, tokens, torch.as_tensor(items.lengths)
+
+
+def test_sasrec_equals_recboles_forward_pass(history):
+    network, ours, tokens, lengths = vectors_and_tokens("sasrec", history, np.arange(50), 5)
+    assert lengths.min() < lengths.max()
+    torch.testing.assert_close(ours, network(tokens, lengths))
+
+
+def test_bert4rec_equals_recboles_forward_pass(history):
+    # RecBole drops the oldest item to make room for the mask, so it is given one more.
+    users = np.flatnonzero(history.lengths > 5)
+    network, ours, tokens, lengths = vectors_and_tokens("bert4rec", history, users, 6)
+    network.mask_token = history.n_items + 1
+    states = network(network.reconstruct_test_data(tokens, lengths))
+    torch.testing.assert_close(ours, network.gather_indexes(states, lengths - 1))
+
+
+def test_caser_equals_recboles_forward_pass_with_its_own_convolutions(history):
+    users = np.flatnonzero(history.lengths >= 5)
+    network, ours, tokens, _ = vectors_and_tokens("caser", history, users, 5)
+    sizes = {"embedding_size": 64, "nh": 8, "nv": 2, "dropout_prob": 0, "reg_weight": 0}
+    theirs = sequential_network("Caser", 5, **sizes)
+    theirs.item_embedding, theirs.user_embedding = network.item_embedding, network.user_embedding
+    theirs.load_state_dict(network.state_dict())
+    torch.testing.assert_close(ours, theirs(torch.as_tensor(users), tokens))
 
 
 def test_sequences_make_each_event_but_a_users_first_a_target_once(history):

@@ -12,7 +12,7 @@ from kion_baselines.models.ratings.biased_factors import rating_matrix
 from kion_kit.errors import KionError
 from kion_kit.manifest import Columns, HoldoutRule, Manifest
 from kion_kit.release import Release
-from tests.baselines.contract import Contract
+from tests.baselines.contract import Contract, share_of_similar_in_genre
 from tests.baselines.planted import GENRES, genre_of, planted_holdout
 
 # The planted log has few ratings, and next to no noise.
@@ -81,6 +81,24 @@ def test_hidden_ratings_of_low_rank_are_recovered_on_any_scale(name, scale):
     ids = history.item_ids.ids.to_numpy()
     errors = (guesses - truth[:, ids])[hidden[:, ids]]
     assert np.sqrt(np.mean(errors**2)) < 0.1 * truth.std()
+
+
+@pytest.mark.parametrize(("name", "dropped"), [("als-ratings", []), ("svd", ["rating"])])
+def test_similar_items_share_a_genre(name, dropped):
+    history = History(
+        with_tables(interactions=planted_holdout().release.interactions.drop(dropped))
+    )
+    model = create(name, factors=len(GENRES), **LIGHT)
+    model.fit(history)
+    assert share_of_similar_in_genre(model, history) > 0.8
+
+
+@pytest.mark.parametrize("name", ["svd", "als-ratings", "eigenrank"])
+def test_textbook_model_runs_without_shrinkage(name):
+    release = planted_holdout().release
+    lists = recommend(name, release, textbook=True)
+    assert set(lists["item_id"].list.n_unique()) == {10}
+    assert not lists.equals(recommend(name, release))
 
 
 def test_a_pair_keeps_its_last_rating_even_a_zero():
