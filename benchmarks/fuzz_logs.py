@@ -23,9 +23,9 @@ import polars as pl
 from kion_kit.errors import KionError
 from kion_kit.hidden import read_labels
 from kion_kit.relabelling import relabel
-from kion_kit.release_folder import read_release, read_roster
+from kion_kit.release.folder import read_release, read_roster
 from kion_kit.split import SplitOptions, split
-from tests.kit.formats import ods, tarred, xlsx
+from tests.kit.reading.formats import ods, tarred, xlsx
 
 ODD_VALUES = (
     *("", " ", "NA", "nan", "inf", "-1", "0", "007", "+5", "1.0", "1e400", "1,5", "1.2E+11"),

@@ -19,7 +19,7 @@ import polars as pl
 from benchmarks.formats import FORMATS
 from benchmarks.harness import WORK
 from kion_kit.manifest import Manifest
-from kion_kit.roster import Roster
+from kion_kit.release.roster import Roster
 from kion_scorer import Evaluator, SubmissionError
 
 USERS, ITEMS, K = 12, 30, 4

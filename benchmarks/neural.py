@@ -22,10 +22,10 @@ from benchmarks.harness import KION, ROOT, compare, real_data, run, simulated_co
 from kion_baselines import History, create
 from kion_baselines.prediction import as_frame, predict, top_items
 from kion_baselines.registry import model_class
-from kion_kit.cutting import Holdout, cut, cut_before
 from kion_kit.manifest import HoldoutRule, Manifest
+from kion_kit.reading.source import SourceOptions, load_source
 from kion_kit.release import Release
-from kion_kit.source import SourceOptions, load_source
+from kion_kit.release.cutting import Holdout, cut, cut_before
 from kion_scorer.evaluation import Evaluator
 
 RECBOLE_TRANSFORMER = {"layers": 2, "inner": 256, "length": 50}

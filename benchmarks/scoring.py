@@ -9,9 +9,9 @@ import polars as pl
 
 from benchmarks.formats import FORMATS
 from benchmarks.harness import best_of, compare, peer
-from kion_kit.cutting import Labels
 from kion_kit.manifest import BOARDS, Manifest
-from kion_kit.roster import Roster
+from kion_kit.release.cutting import Labels
+from kion_kit.release.roster import Roster
 from kion_scorer import Evaluator
 
 USERS, ITEMS, K = 193_113, 15_706, 10

@@ -21,13 +21,13 @@ import polars as pl
 from sqlalchemy import insert
 
 from benchmarks.harness import KION, WORK, best_of, simulated_competition
-from kion_kit.release_folder import read_roster
+from kion_kit.release.folder import read_roster
 from kion_kit.submission import write_submission
 from kion_scorer import Scorer
-from kion_server import teams
+from kion_server.accounts import teams
 from kion_server.contest import Contest
 from kion_server.organiser import Organiser
-from kion_server.schema import Entry
+from kion_server.storage.schema import Entry
 
 AT_ONCE, TEAMS, ENTRIES, REQUESTS = 50, 1000, 50_000, 2000
 _HEAD = b'--x\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\n'

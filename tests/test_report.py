@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from kion_kit.html_report import Section, new_figure, plot_label, render
 from kion_kit.manifest import Columns, Manifest
 from kion_kit.release import Release
-from kion_kit.release_folder import write_release
+from kion_kit.release.folder import write_release
 from kion_kit.report import data_report
 from kion_kit.report.catalogue import zipf_fit
 from kion_kit.report.facts import Facts
+from kion_kit.report.page import Section, new_figure, plot_label, render
 from kion_kit.report.timeline import Steps, growth
 
 HOSTILE = "<script>$\\frac$ 愛\x00"

@@ -11,10 +11,10 @@ from scipy import sparse
 from kion_baselines.data.arrays import Codes, Floats, Mask, Offsets, Pairs, offsets
 from kion_baselines.data.attributes import Attributes
 from kion_baselines.popularity.forecast import PopularityForecast, forecast_popularity
-from kion_kit.cutting import counts_as_hit
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
 from kion_kit.release import Release
+from kion_kit.release.cutting import counts_as_hit
 
 _REPEAT_SHARE = 0.05
 

@@ -16,8 +16,8 @@ from kion_baselines.registry import AnyModel, create
 from kion_baselines.runtime.workers import in_threads
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, UNKNOWN, USER
-from kion_kit.log_source import LogSource, load_training_data
 from kion_kit.options import SourceOptions
+from kion_kit.reading.log_source import LogSource, load_training_data
 from kion_kit.release import Release
 
 Ids = Iterable[Any] | int | str

@@ -10,9 +10,9 @@ from kion_baselines.history import History
 from kion_baselines.model import Model
 from kion_baselines.prediction import as_frame, top_items
 from kion_baselines.registry import create
-from kion_kit.cutting import Holdout, cut_before
 from kion_kit.ids import USER
 from kion_kit.release import Release
+from kion_kit.release.cutting import Holdout, cut_before
 
 SOURCE_DEPTH = 100
 _MOST_USERS = 5000

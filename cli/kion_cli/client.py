@@ -19,12 +19,12 @@ from kion_cli.board_table import printable
 from kion_cli.login_file import Login
 from kion_cli.proxies import proxy_for, transport_through
 from kion_kit.errors import KionError
-from kion_kit.files import cache_folder, refuse_existing, staged
-from kion_kit.progress import progress
-from kion_kit.unpack import kind_of
+from kion_kit.parsing.formats.unpack import kind_of
+from kion_kit.support.files import cache_folder, refuse_existing, staged
+from kion_kit.support.progress import progress
 
 if TYPE_CHECKING:
-    from kion_kit.submission_frames import SubmissionSource
+    from kion_kit.submission.frames import SubmissionSource
 
 T = TypeVar("T")
 

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
+    from kion_kit.reading.roles import RoleColumn
+    from kion_kit.reading.source import SourceOptions
     from kion_kit.release import Release
-    from kion_kit.roles import RoleColumn
-    from kion_kit.source import SourceOptions
 
 
 def load_for_backtest(source: str, options: "SourceOptions", publish: tuple[str, ...]) -> "Release":
     """The log with the columns that a split would publish. Says how the files were read."""
-    from kion_kit.public_columns import as_published
-    from kion_kit.source import load_log
+    from kion_kit.reading.source import load_log
+    from kion_kit.splitting.public_columns import as_published
 
     log = load_log(source, options)
     if not log.role_columns:  # A release is published already.
@@ -27,7 +27,7 @@ def load_for_backtest(source: str, options: "SourceOptions", publish: tuple[str,
 
 
 def print_reading(columns: list["RoleColumn"], dropped: dict[str, int], err: bool = False) -> None:
-    from kion_kit.roles import describe_roles
+    from kion_kit.reading.roles import describe_roles
 
     if columns:
         typer.echo("\n".join(["Columns:", *describe_roles(columns)]), err=err)

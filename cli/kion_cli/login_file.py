@@ -9,7 +9,7 @@ from typing import Self
 import platformdirs
 
 from kion_kit.errors import KionError
-from kion_kit.files import staged
+from kion_kit.support.files import staged
 
 
 def _path() -> Path:

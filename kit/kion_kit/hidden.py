@@ -7,10 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from kion_kit.cutting import Labels
 from kion_kit.errors import KionError
-from kion_kit.files import staged
 from kion_kit.manifest import BOARDS
+from kion_kit.release.cutting import Labels
+from kion_kit.support.files import staged
 
 HIDDEN = "hidden"
 BOARD = "board"

@@ -9,7 +9,7 @@ import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, NaiveDatetime, ValidationError
 
 from kion_kit.errors import KionError
-from kion_kit.windows import Window
+from kion_kit.support.windows import Window
 
 FORMAT = 1
 MAX_K = 500

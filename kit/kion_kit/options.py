@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from kion_kit.errors import KionError
 from kion_kit.manifest import MAX_K, Columns, HoldoutRule, Manifest, Metric, Settings
-from kion_kit.windows import Window
+from kion_kit.support.windows import Window
 
 _RULES = ("k", "metric", "denominator", "boards", "window", "label_where", "relevant_from")
 _KEEP_TARGET_SHARE = 0.2

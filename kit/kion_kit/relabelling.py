@@ -5,17 +5,17 @@ from pathlib import Path
 import polars as pl
 
 from kion_kit import hidden
-from kion_kit.cutting import RATING, Labels, counts_as_hit, labels_of
 from kion_kit.hidden import BOARD
 from kion_kit.ids import ITEM, UNKNOWN, USER, IdIndex
-from kion_kit.log_source import PathOrFrame, as_path
 from kion_kit.manifest import BOARDS, Manifest
 from kion_kit.options import SplitOptions
-from kion_kit.pseudonyms import SOURCE, renamed, with_unpublished
-from kion_kit.publishing import published_labels, refuse_empty, with_label_items
+from kion_kit.reading.log_source import PathOrFrame, as_path
+from kion_kit.reading.source import read_log
 from kion_kit.release import Release
-from kion_kit.release_folder import read_release
-from kion_kit.source import read_log
+from kion_kit.release.cutting import RATING, Labels, counts_as_hit, labels_of
+from kion_kit.release.folder import read_release
+from kion_kit.splitting.pseudonyms import SOURCE, renamed, with_unpublished
+from kion_kit.splitting.publishing import published_labels, refuse_empty, with_label_items
 
 
 def relabel(competition: str | Path, source: PathOrFrame) -> Labels:

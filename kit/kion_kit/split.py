@@ -9,35 +9,35 @@ from pathlib import Path
 import polars as pl
 
 from kion_kit import hidden
-from kion_kit.cutting import Holdout, cut
 from kion_kit.errors import KionError
-from kion_kit.files import refuse_existing, staged
 from kion_kit.hidden import BOARD
 from kion_kit.ids import ITEM, USER
-from kion_kit.log_source import PathOrFrame, as_path
 from kion_kit.manifest import Manifest
 from kion_kit.options import SplitOptions
-from kion_kit.progress import progress
-from kion_kit.pseudonyms import SOURCE, id_map, seed_of
-from kion_kit.public_columns import (
+from kion_kit.reading.log_source import PathOrFrame, as_path
+from kion_kit.reading.source import Log, read_log
+from kion_kit.release import Release
+from kion_kit.release.cutting import Holdout, cut
+from kion_kit.release.folder import KION_COLUMNS, RELEASE, write_release
+from kion_kit.splitting.pseudonyms import SOURCE, id_map, seed_of
+from kion_kit.splitting.public_columns import (
     PublicColumns,
     check_publish,
     public_columns,
     with_needed_event_columns,
 )
-from kion_kit.publishing import (
+from kion_kit.splitting.publishing import (
     published_labels,
     refuse_empty,
     under_published_ids,
     with_label_items,
     without_rule_on_ids,
 )
-from kion_kit.release import Release
-from kion_kit.release_folder import KION_COLUMNS, RELEASE, write_release
-from kion_kit.source import Log, read_log
-from kion_kit.summary import Summary, describe_parts
-from kion_kit.threads import in_parallel
-from kion_kit.window_check import check_windows
+from kion_kit.splitting.summary import Summary, describe_parts
+from kion_kit.splitting.window_check import check_windows
+from kion_kit.support.files import refuse_existing, staged
+from kion_kit.support.progress import progress
+from kion_kit.support.threads import in_parallel
 
 __all__ = ["SplitOptions", "Summary", "split"]
 

@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from kion_kit.errors import KionError
-from kion_kit.unpack import is_metadata, refusing_damage, zip_members
-from kion_scorer.archives import open_member
+from kion_kit.parsing.formats.unpack import is_metadata, refusing_damage, zip_members
 from kion_scorer.evaluation import Evaluator, Groups
-from kion_scorer.rows import SizeLimits
+from kion_scorer.reading.archives import open_member
+from kion_scorer.reading.rows import SizeLimits
 from kion_scorer.significance import paired
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".zip", ".parquet", ".pq")

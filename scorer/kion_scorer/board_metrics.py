@@ -6,8 +6,8 @@ from kion_kit.errors import KionError
 from kion_scorer import metrics
 from kion_scorer.intervals import Estimate, estimate_mean
 from kion_scorer.labels import BoardLabels, Hits
-from kion_scorer.matrix import run_starts
 from kion_scorer.metrics import POOLED
+from kion_scorer.reading.matrix import run_starts
 
 
 class BoardMetrics:

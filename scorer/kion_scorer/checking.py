@@ -11,13 +11,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kion_kit.ids import ITEM
-from kion_kit.release_folder import read_roster
-from kion_kit.roster import Roster
-from kion_kit.submission_frames import SubmissionSource
+from kion_kit.release.folder import read_roster
+from kion_kit.release.roster import Roster
+from kion_kit.submission.frames import SubmissionSource
 from kion_scorer.errors import SubmissionError, list_examples, pluralize
-from kion_scorer.matrix import EMPTY, EncodedLists, later_repeats, rows_with_repeats
-from kion_scorer.reading import SubmissionReader
-from kion_scorer.vocabulary import Vocabulary
+from kion_scorer.reading.matrix import EMPTY, EncodedLists, later_repeats, rows_with_repeats
+from kion_scorer.reading.source import SubmissionReader
+from kion_scorer.reading.vocabulary import Vocabulary
 
 _REMEDY_FOR_LONG = "If this is a long table, with one item a row, add a rank or a score column."
 _REMEDY_FOR_MISSING = "List every user in sample_submission.csv, including those with no history."

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from kion_kit.errors import KionError
 from kion_kit.ids import USER
 from kion_kit.release import Release
-from kion_kit.roster import Roster
-from kion_kit.submission_frames import SubmissionSource
-from kion_kit.threads import in_parallel
+from kion_kit.release.roster import Roster
+from kion_kit.submission.frames import SubmissionSource
+from kion_kit.support.threads import in_parallel
 from kion_scorer.artists import ARTIST, ArtistPrecision
 from kion_scorer.board_metrics import BoardMetrics
 from kion_scorer.checking import Checker, Submission

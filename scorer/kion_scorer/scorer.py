@@ -7,7 +7,7 @@ import polars as pl
 
 from kion_kit.hidden import read_labels
 from kion_kit.ids import ITEM
-from kion_kit.release_folder import RELEASE, read_roster
+from kion_kit.release.folder import RELEASE, read_roster
 from kion_scorer.artists import ARTIST
 from kion_scorer.evaluation import Evaluator
 

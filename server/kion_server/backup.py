@@ -9,12 +9,12 @@ from pathlib import Path
 from sqlalchemy import select
 
 from kion_kit.errors import KionError
-from kion_kit.files import refuse_existing, staged
-from kion_kit.progress import progress
+from kion_kit.support.files import refuse_existing, staged
+from kion_kit.support.progress import progress
 from kion_server.contest import IDENTITY_FILE, SQLITE_FILE, Contest
-from kion_server.database import Database
-from kion_server.schema import Entry
-from kion_server.storage import durable, new_zip
+from kion_server.storage.database import Database
+from kion_server.storage.files import durable, new_zip
+from kion_server.storage.schema import Entry
 
 _DATABASE = f"server/{SQLITE_FILE}"
 

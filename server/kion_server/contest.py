@@ -16,11 +16,11 @@ from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
 from kion_server import rules
-from kion_server.database import Database
 from kion_server.errors import Unavailable
-from kion_server.schema import Account, AuditEvent, ContestRow, Entry
 from kion_server.settings import ContestSettings
-from kion_server.storage import balance_reserve, durable
+from kion_server.storage.database import Database
+from kion_server.storage.files import balance_reserve, durable
+from kion_server.storage.schema import Account, AuditEvent, ContestRow, Entry
 
 # These bring Polars and NumPy, which most of the organiser's actions do without.
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ class Contest:
 
     @cached_property
     def manifest(self) -> "Manifest":
-        from kion_kit.release_folder import read_manifest
+        from kion_kit.release.folder import read_manifest
 
         return read_manifest(self.folder)
 

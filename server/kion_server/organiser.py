@@ -14,31 +14,24 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
-from kion_server import (
-    accounts,
-    backup,
-    boards,
-    credentials,
-    intake,
-    pruning,
-    results,
-    rules,
-    teams,
-)
-from kion_server.boards import BoardName, FinalRow
+from kion_server import backup, rules
+from kion_server.accounts import accounts, credentials, teams
+from kion_server.accounts.credentials import Kind
+from kion_server.boards import boards, results
+from kion_server.boards.boards import BoardName, FinalRow
 from kion_server.contest import ORGANISER, Contest, State, contest_row
-from kion_server.credentials import Kind
-from kion_server.database import DatabaseFailure
+from kion_server.entries import intake, pruning
 from kion_server.errors import NotFound, Stale
 from kion_server.outcomes import Confirm, Outcome, Question, refuse_if_risky
 from kion_server.rules import Phase
-from kion_server.schema import MAX_ID, Entry, Invitation, Team
+from kion_server.storage.database import DatabaseFailure
+from kion_server.storage.schema import MAX_ID, Entry, Invitation, Team
 from kion_server.text import MAX_NOTE, limited, one_line
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from kion_server.label_changes import LabelChange
+    from kion_server.entries.label_changes import LabelChange
 
 log = logging.getLogger("kion.server")
 
@@ -164,7 +157,7 @@ class Organiser:
 
     def invite_roster(self, roster: Path) -> Outcome:
         """A personal code for each row that has none yet."""
-        from kion_server.people import read_people
+        from kion_server.accounts.people import read_people
 
         people = read_people(roster)
         with self._change() as session:
@@ -266,7 +259,7 @@ class Organiser:
 
     def table(self, name: str) -> "pl.DataFrame":
         """One of `exports.TABLES`. Several show private scores early, so each look is audited."""
-        from kion_server import exports
+        from kion_server.boards import exports
 
         if name not in exports.TABLES:
             raise NotFound(f"There is no table {name!r}. Choose from {', '.join(exports.TABLES)}.")
@@ -276,7 +269,7 @@ class Organiser:
 
     def rescore(self, corrected_log: str | Path | None = None) -> Outcome:
         """Score every entry again, with labels rebuilt from a log if one is given."""
-        from kion_server import label_changes
+        from kion_server.entries import label_changes
 
         if corrected_log is None:
             return self._rescore(None)
@@ -287,12 +280,12 @@ class Organiser:
 
     def undo_rescore(self) -> Outcome:
         """Go back to the labels from before the last corrected log, and score every entry again."""
-        from kion_server import label_changes
+        from kion_server.entries import label_changes
 
         return self._rescore(label_changes.undo(self.contest))
 
     def _rescore(self, change: "LabelChange | None") -> Outcome:
-        from kion_server import scoring
+        from kion_server.entries import scoring
 
         if change:
             self.confirm(change.question)

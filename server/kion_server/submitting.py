@@ -10,15 +10,17 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from kion_scorer.checking import Submission
-from kion_server import entries, intake, results, teams
+from kion_server.accounts import teams
+from kion_server.accounts.throttle import Limit
+from kion_server.boards import results
 from kion_server.contest import Contest, State, contest_row
+from kion_server.entries import entries, intake
+from kion_server.entries.scoring import score_columns
 from kion_server.errors import Forbidden, TooMany
 from kion_server.rules import Phase
-from kion_server.schema import Account, Entry, Team
-from kion_server.scoring import score_columns
-from kion_server.storage import private_file, sync
+from kion_server.storage.files import private_file, sync
+from kion_server.storage.schema import Account, Entry, Team
 from kion_server.text import MAX_NOTE, limited, one_line
-from kion_server.throttle import Limit
 
 MAX_FILE_NAME = 120
 

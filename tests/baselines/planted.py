@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from kion_kit.cutting import cut_before
 from kion_kit.manifest import Columns, HoldoutRule, Manifest
 from kion_kit.release import Release
+from kion_kit.release.cutting import cut_before
 
 GENRES = ["jazz", "horror", "cooking", "football", "space", "poetry"]
 PER_GENRE = 20

@@ -25,7 +25,7 @@ from kion_baselines.prediction import predict
 from kion_baselines.runtime.cache import key_of
 from kion_kit import KionError
 from kion_kit.manifest import Columns, HoldoutRule, Manifest
-from kion_kit.release_folder import write_release
+from kion_kit.release.folder import write_release
 from kion_kit.split import split
 from tests.baselines.planted import genre_of, planted_holdout, planted_log
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from kion_kit import write_submission
 from kion_kit.ids import UNKNOWN, IdIndex, distinct_ids, typed_ids
-from kion_kit.publishing import _stable_order
-from kion_kit.spreadsheet import write_csv
-from kion_kit.unpack import TooLarge, chunks
+from kion_kit.parsing.formats.unpack import TooLarge, chunks
+from kion_kit.splitting.publishing import _stable_order
+from kion_kit.support.spreadsheet import write_csv
 
 INTEGERS = st.integers(-3, 20) | st.integers(-(2**62), 2**62)
 

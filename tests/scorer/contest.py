@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from kion_kit.manifest import Manifest
-from kion_kit.roster import Roster
+from kion_kit.release.roster import Roster
 
 
 def roster(users, items, **rules):

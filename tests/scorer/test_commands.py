@@ -11,7 +11,7 @@ import pytest
 from kion_kit.hidden import write_labels
 from kion_kit.manifest import Manifest
 from kion_kit.release import Release
-from kion_kit.release_folder import write_release
+from kion_kit.release.folder import write_release
 from kion_kit.submission import write_submission
 from kion_scorer import Checker, Scorer
 from tests.scorer.contest import labels_frame, lists_frame, roster

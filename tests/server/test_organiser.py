@@ -11,12 +11,12 @@ from alembic.migration import MigrationContext
 
 from kion_kit.errors import KionError
 from kion_kit.split import split
-from kion_server import exports
+from kion_server.accounts.people import read_people
+from kion_server.boards import exports
 from kion_server.contest import Contest
 from kion_server.organiser import restore
-from kion_server.people import read_people
-from kion_server.schema import Base
-from tests.kit.formats import ods, xlsx
+from kion_server.storage.schema import Base
+from tests.kit.reading.formats import ods, xlsx
 from tests.server.helpers import alert_in, forms_in
 
 ROSTER = "Name,Email,Team\nСтудент 1,one@example.org,A\nStudent 2,two@example.org,B\n"

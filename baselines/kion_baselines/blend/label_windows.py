@@ -12,8 +12,8 @@ from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.runtime.timing import stage
 from kion_baselines.validation import labelled_users, past_holdout
-from kion_kit.cutting import Holdout
 from kion_kit.ids import ITEM, UNKNOWN, USER
+from kion_kit.release.cutting import Holdout
 
 _RANDOM_HOLDOUTS = 4
 

@@ -12,8 +12,8 @@ from kion_baselines.data.arrays import Floats
 from kion_baselines.runtime.cache import digest
 from kion_baselines.runtime.gpu import uses_gpu
 from kion_kit.errors import KionError, import_extra
-from kion_kit.files import cache_folder, staged
-from kion_kit.progress import progress
+from kion_kit.support.files import cache_folder, staged
+from kion_kit.support.progress import progress
 
 ENCODER = (
     os.environ.get("KION_ENCODER") or "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from kion_baselines.evaluation.comparison import Backtest
-from kion_kit.html_report import COLOURS, Section, new_figure, plot_label, render
+from kion_kit.report.page import COLOURS, Section, new_figure, plot_label, render
 
 
 def backtest_report(result: Backtest) -> str:

@@ -16,14 +16,14 @@ from kion_baselines.prediction import predict
 from kion_baselines.registry import AnyModel, create
 from kion_baselines.runtime.timing import stage
 from kion_baselines.runtime.workers import spread
-from kion_kit.cutting import Holdout, cut_before, labels_of
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, UNKNOWN, USER
-from kion_kit.log_source import LogSource, load_training_data
 from kion_kit.options import SourceOptions
-from kion_kit.public_columns import as_published
+from kion_kit.reading.log_source import LogSource, load_training_data
 from kion_kit.release import Release
-from kion_kit.window_check import check_windows
+from kion_kit.release.cutting import Holdout, cut_before, labels_of
+from kion_kit.splitting.public_columns import as_published
+from kion_kit.splitting.window_check import check_windows
 from kion_scorer.evaluation import Evaluator
 
 REFERENCE_MODEL = "plain-popular"

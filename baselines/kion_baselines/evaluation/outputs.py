@@ -9,10 +9,10 @@ from kion_baselines.evaluation.comparison import Backtest
 from kion_baselines.evaluation.run import Run
 from kion_baselines.model import Model
 from kion_kit.errors import KionError
-from kion_kit.files import staged
 from kion_kit.release import Release
-from kion_kit.release_folder import find_release
+from kion_kit.release.folder import find_release
 from kion_kit.submission import write_submission
+from kion_kit.support.files import staged
 
 
 def check_places(source: str, *places: Path | None) -> None:

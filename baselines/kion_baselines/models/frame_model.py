@@ -14,7 +14,7 @@ from kion_baselines.model import Model
 from kion_baselines.ranking.scores import Scores, SparseScores
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, UNKNOWN, USER
-from kion_kit.submission_frames import as_polars
+from kion_kit.submission.frames import as_polars
 
 _DEFAULT_DEPTH = 100
 # Blocks of users are scored on several threads, which a user's model need not expect.

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import psutil
 from pydantic import BaseModel
 
-from kion_kit.files import cache_folder, staged
+from kion_kit.support.files import cache_folder, staged
 
 Value = TypeVar("Value")
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from kion_kit.progress import progress
+from kion_kit.support.progress import progress
 
 
 @dataclass

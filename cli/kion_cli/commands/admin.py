@@ -249,7 +249,7 @@ def export(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Write a table as CSV."""
-    from kion_kit.spreadsheet import write_csv
+    from kion_kit.support.spreadsheet import write_csv
 
     with _organiser(folder, database_url) as organiser:
         if out:

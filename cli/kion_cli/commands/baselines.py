@@ -11,7 +11,7 @@ from kion_cli.commands.split import Publish
 from kion_cli.source_options import with_source_options
 
 if TYPE_CHECKING:
-    from kion_kit.source import SourceOptions
+    from kion_kit.reading.source import SourceOptions
 
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The random seed.")]
 Textbook = Annotated[

@@ -65,11 +65,11 @@ def demo(
 def _prepare(folder: Path) -> list[Path]:
     """Make the competition, and return the baselines' submissions."""
     from kion_baselines import recommend
-    from kion_kit.files import refuse_existing, staged
     from kion_kit.release import Release
     from kion_kit.simulate import simulate
     from kion_kit.split import SplitOptions, split
     from kion_kit.submission import write_submission
+    from kion_kit.support.files import refuse_existing, staged
 
     refuse_existing(folder)
     names = [Path("submissions") / f"{name}.csv" for name in _BASELINES]

@@ -13,8 +13,8 @@ def report(
     out: Annotated[Path, typer.Option(help="The HTML file to write.")] = Path("report.html"),
 ) -> None:
     """Describe a release's data on one self-contained HTML page."""
-    from kion_kit.progress import progress
     from kion_kit.report import write_report
+    from kion_kit.support.progress import progress
 
     with progress("Writing the report"):
         write_report(release, out)

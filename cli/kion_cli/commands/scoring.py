@@ -72,8 +72,8 @@ def score(
     ] = None,
 ) -> None:
     """Score submissions against the hidden labels and rank them."""
-    from kion_kit.progress import progress
-    from kion_kit.spreadsheet import write_csv
+    from kion_kit.support.progress import progress
+    from kion_kit.support.spreadsheet import write_csv
     from kion_scorer.batch import find_entries, ranking, score_entry
     from kion_scorer.scorer import Scorer
 

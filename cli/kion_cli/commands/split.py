@@ -9,8 +9,8 @@ from kion_cli.log_reading import print_notices, print_reading
 from kion_cli.source_options import with_source_options
 
 if TYPE_CHECKING:
-    from kion_kit.source import SourceOptions
-    from kion_kit.summary import Part, Summary
+    from kion_kit.reading.source import SourceOptions
+    from kion_kit.splitting.summary import Part, Summary
 
 _PANEL = "Publishing"
 Publish = Annotated[
@@ -93,7 +93,7 @@ def _print_summary(summary: "Summary") -> None:
 
 
 def _cells(part: "Part") -> list[str]:
-    from kion_kit.window_check import spell
+    from kion_kit.splitting.window_check import spell
 
     period = [spell(part.period.start), spell(part.period.end)] if part.period else ["", ""]
     counts = (part.events, part.users, part.items, part.labels)

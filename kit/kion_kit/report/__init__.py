@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from kion_kit.errors import KionError
-from kion_kit.files import staged
-from kion_kit.html_report import render
 from kion_kit.release import Release
-from kion_kit.release_folder import find_release
+from kion_kit.release.folder import find_release
 from kion_kit.report import audience, catalogue, overview, timeline
 from kion_kit.report.facts import Facts
+from kion_kit.report.page import render
+from kion_kit.support.files import staged
 
 
 def data_report(release: Release) -> str:

@@ -8,10 +8,10 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from kion_kit.cutting import TITLE
-from kion_kit.html_report import COLOURS, Section, new_figure, plot_label
 from kion_kit.ids import USER
+from kion_kit.release.cutting import TITLE
 from kion_kit.report.facts import EVENTS, Facts, percent, short_counts
+from kion_kit.report.page import COLOURS, Section, new_figure, plot_label
 
 _HISTORY_FROM = (0, 1, 2, 3, 5, 10, 20, 50, 100, 200)
 _MOST_PANELS, _MOST_BARS = 6, 10

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
-from kion_kit.html_report import COLOURS, Section, new_figure, plot_label
 from kion_kit.ids import ITEM
 from kion_kit.report.facts import EVENTS, NAME, Facts, percent, short_counts
+from kion_kit.report.page import COLOURS, Section, new_figure, plot_label
 
 GENRES = "genres"
 _FITTED_RANKS = 1000

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from kion_kit.html_report import Section
 from kion_kit.ids import ITEM, USER
 from kion_kit.report.facts import Facts, distinct, percent
+from kion_kit.report.page import Section
 
 # Users, items with events, and events. Each of these logs has one event for a user and an item.
 PUBLIC_LOGS = {

@@ -9,9 +9,9 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
-from kion_kit.html_report import COLOURS, Section, new_figure, plot_label
 from kion_kit.ids import ITEM, USER
 from kion_kit.report.facts import NAME, Facts, distinct, short_counts
+from kion_kit.report.page import COLOURS, Section, new_figure, plot_label
 
 _TOP_ITEMS = 15
 _FEWEST_STEPS, _MOST_STEPS = 6, 160

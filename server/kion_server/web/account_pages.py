@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Response
 
 from kion_kit.errors import KionError
-from kion_server import accounts, credentials, teams
-from kion_server.credentials import Kind
+from kion_server.accounts import accounts, credentials, teams
+from kion_server.accounts.credentials import Kind
 from kion_server.errors import Forbidden
 from kion_server.outcomes import Outcome
 from kion_server.web import forms

@@ -14,8 +14,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
 from kion_kit.errors import KionError
-from kion_kit.spreadsheet import write_csv
-from kion_server import exports
+from kion_kit.support.spreadsheet import write_csv
+from kion_server.boards import exports
 from kion_server.errors import NotFound
 from kion_server.organiser import Organiser, restore
 from kion_server.outcomes import Outcome

@@ -12,15 +12,18 @@ from pydantic import BaseModel, Field
 
 from kion_kit.manifest import BOARDS
 from kion_scorer import SubmissionError
-from kion_server import accounts, boards, downloads, entries, finals, intake, submitting, views
-from kion_server.boards import Board, BoardName
-from kion_server.credentials import Kind
+from kion_server import submitting
+from kion_server.accounts import accounts
+from kion_server.accounts.credentials import Kind
+from kion_server.boards import boards
+from kion_server.boards.boards import Board, BoardName
+from kion_server.entries import entries, finals, intake, views
+from kion_server.entries.views import EntryView, TeamView
 from kion_server.errors import NotFound
 from kion_server.rules import Phase
-from kion_server.schema import MAX_ID
+from kion_server.storage.schema import MAX_ID
 from kion_server.text import MAX_NAME, MAX_NOTE
-from kion_server.views import EntryView, TeamView
-from kion_server.web import uploads
+from kion_server.web import downloads, uploads
 from kion_server.web.visit import Asked
 
 

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from kion_server import boards, rules
-from kion_server.boards import Board, BoardName
+from kion_server import rules
+from kion_server.boards import boards
+from kion_server.boards.boards import Board, BoardName
 from kion_server.contest import Contest
 from kion_server.rules import Scored
 

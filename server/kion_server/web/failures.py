@@ -12,8 +12,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from kion_kit.errors import KionError
-from kion_server.database import DatabaseFailure
 from kion_server.errors import NotSignedIn, TooMany
+from kion_server.storage.database import DatabaseFailure
 from kion_server.web.rendering import page, status_of, templates
 from kion_server.web.visit import Visit
 

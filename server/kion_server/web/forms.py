@@ -15,10 +15,10 @@ from pydantic import BaseModel
 from starlette.datastructures import FormData, UploadFile
 
 from kion_kit.errors import KionError
-from kion_server.database import DatabaseFailure
 from kion_server.errors import Stale
-from kion_server.form_receipts import Receipt
 from kion_server.outcomes import Outcome, Question
+from kion_server.storage.database import DatabaseFailure
+from kion_server.web.form_receipts import Receipt
 from kion_server.web.visit import Visit, digest
 
 Action = Callable[[Visit], Outcome]

@@ -8,11 +8,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, HTMLResponse
 
 from kion_kit.errors import KionError
-from kion_server import boards, downloads, entries, finals, views
-from kion_server.boards import BoardName
+from kion_server.boards import boards
+from kion_server.boards.boards import BoardName
+from kion_server.entries import entries, finals, views
 from kion_server.outcomes import Outcome
 from kion_server.text import name_key
-from kion_server.web import forms
+from kion_server.web import downloads, forms
 from kion_server.web.chart import best_over_time
 from kion_server.web.rendering import page
 from kion_server.web.visit import Asked, Posted, Visit

@@ -13,7 +13,8 @@ from markupsafe import Markup
 
 from kion_kit.errors import KionError
 from kion_scorer import TooLargeError
-from kion_server import rules, views
+from kion_server import rules
+from kion_server.entries import views
 from kion_server.errors import Refusal
 from kion_server.web.visit import Visit, digest
 

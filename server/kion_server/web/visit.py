@@ -12,13 +12,13 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import FormData
 
 from kion_kit.errors import KionError
-from kion_server import accounts
+from kion_server.accounts import accounts
+from kion_server.accounts.credentials import LIFETIME, Kind
 from kion_server.contest import Contest, State
-from kion_server.credentials import LIFETIME, Kind
 from kion_server.errors import Forbidden, NotSignedIn
 from kion_server.outcomes import Outcome, Question
 from kion_server.rules import Phase
-from kion_server.schema import Account
+from kion_server.storage.schema import Account
 
 T = TypeVar("T")
 Slot = Literal["scoring", "preparing", "writing"]

@@ -18,7 +18,7 @@ from kion_baselines.models.covisit import Covisit
 from kion_baselines.models.popular import Popular
 from kion_baselines.prediction import top_items
 from kion_kit.errors import KionError
-from kion_kit.release_folder import write_release
+from kion_kit.release.folder import write_release
 from tests.baselines.planted import planted_holdout
 
 QUICK = {"label_windows": 2, "rankers.catboost.trees": 3, "rankers.lightgbm.trees": 3}

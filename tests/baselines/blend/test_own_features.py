@@ -15,7 +15,7 @@ from kion_baselines.blend.export import Export
 from kion_baselines.prediction import predict, top_items
 from kion_kit.errors import KionError
 from kion_kit.manifest import HoldoutRule
-from kion_kit.release_folder import write_release
+from kion_kit.release.folder import write_release
 from tests.baselines.contract import pooled_recall
 from tests.baselines.planted import planted_holdout, planted_log
 from tests.baselines.runtime.test_ray import address, kion  # noqa: F401

@@ -15,7 +15,7 @@ from kion_baselines.runtime.libraries import import_compiled
 from kion_kit import Release
 from kion_kit.errors import KionError
 from kion_kit.manifest import Columns, HoldoutRule, Manifest
-from kion_kit.release_folder import write_release
+from kion_kit.release.folder import write_release
 from kion_scorer import Scorer
 from tests.baselines.planted import planted_holdout, planted_log
 

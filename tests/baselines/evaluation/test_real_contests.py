@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kion_baselines import backtest
-from kion_kit.source import SourceOptions, load_source
+from kion_kit.reading.source import SourceOptions, load_source
 from tests.guides import follow
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from kion_kit.release_folder import write_release
+from kion_kit.release.folder import write_release
 from tests.baselines.planted import planted_holdout
 
 pytestmark = pytest.mark.slow

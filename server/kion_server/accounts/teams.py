@@ -1,0 +1,132 @@
+"""Teams. Everyone starts in a team of one, so joining a team and merging two are the same act."""
+
+import secrets
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from kion_kit.errors import KionError
+from kion_server import rules
+from kion_server.contest import Contest, State
+from kion_server.errors import Forbidden, NotFound
+from kion_server.outcomes import Outcome
+from kion_server.storage.schema import Account, Entry, Team
+from kion_server.text import name_key, one_line, valid_name
+
+
+def new_code() -> str:
+    """A code that is easy to read out and type."""
+    return "-".join(secrets.token_hex(2) for _ in range(4))
+
+
+def typed_code(text: str) -> str:
+    return one_line(text).lower()
+
+
+def find(session: Session, name: str) -> Team | None:
+    return session.scalar(select(Team).filter_by(name_key=name_key(name)))
+
+
+def named(session: Session, name: str) -> Team:
+    if team := find(session, name):
+        return team
+    raise NotFound(f"There is no team {name!r}.")
+
+
+def _free_name(session: Session, typed: str, holder: Team | None = None) -> str:
+    name = valid_name(typed)
+    if find(session, name) not in (None, holder):
+        raise KionError(f"There is already a team named {name!r}. Choose another name.")
+    return name
+
+
+def create(session: Session, name: str, baseline: bool = False) -> Team:
+    name = _free_name(session, name)
+    team = Team(name=name, name_key=name_key(name), join_code=new_code(), baseline=baseline)
+    session.add(team)
+    session.flush()
+    return team
+
+
+def team_of(session: Session, account: Account) -> Team:
+    """The team as it is in this transaction: it may have merged since the account was read."""
+    if team := session.scalar(select(Team).join(Account).where(Account.id == account.id)):
+        return team
+    raise Forbidden("The organiser is in no team. Post a baseline on the organiser's page.")
+
+
+def members(session: Session, team: Team) -> list[str]:
+    return list(
+        session.scalars(select(Account.name).filter_by(team_id=team.id).order_by(Account.id))
+    )
+
+
+def attempts(session: Session, team: Team) -> list[rules.Attempt]:
+    own = select(Entry.received_at, Entry.sandbox, Entry.granted).filter_by(team_id=team.id)
+    return [rules.Attempt(*row) for row in session.execute(own)]
+
+
+def changeable_team(contest: Contest, session: Session, account: Account) -> Team:
+    if not rules.teams_may_change(State.read(session).phase(contest.now())):
+        raise Forbidden("Teams and their finals were fixed at the deadline.")
+    return team_of(session, account)
+
+
+def rename(contest: Contest, account: Account, name: str) -> Outcome:
+    with contest.change() as session:
+        team = changeable_team(contest, session, account)
+        name = _free_name(session, name, team)
+        if name == team.name:
+            return Outcome.unchanged(f"Your team is named {name} already.")
+        contest.audit(session, account.name, "rename team", f"{team.name} to {name}")
+        team.name, team.name_key = name, name_key(name)
+    return Outcome(f"Your team is now named {name}.")
+
+
+def replace_code(contest: Contest, account: Account) -> None:
+    with contest.database.write() as session:
+        team_of(session, account).join_code = new_code()
+
+
+def _merge_picks(session: Session, host: Team, joiner: Team) -> list[int]:
+    """The host's picks stand, and the joiner's fill any free place. Gives the ids left out."""
+    picks = session.scalars(
+        select(Entry)
+        .where(Entry.picked, Entry.team_id.in_([host.id, joiner.id]))
+        .order_by(Entry.team_id != host.id, Entry.public_score.desc(), Entry.id)
+    ).all()
+    predictions = {entry.id: entry.predictions for entry in picks if entry.eligible}
+    kept = rules.first_distinct(predictions, predictions)
+    for entry in picks:
+        entry.picked = entry.id in kept
+    return sorted(predictions.keys() - kept)
+
+
+def merge(contest: Contest, account: Account, code: str) -> Outcome:
+    """Move this account's whole team, with its entries and grants, into the team with `code`."""
+    with contest.change() as session:
+        own = changeable_team(contest, session, account)
+        host = session.scalar(select(Team).filter_by(join_code=typed_code(code)))
+        if host is own:
+            return Outcome.unchanged(f"You are in {own.name} already.")
+        if host is None:
+            raise KionError("That is not another team's code. Its members see it on their account.")
+        if any(team.disqualified or team.baseline for team in (own, host)):
+            raise Forbidden("A baseline or a disqualified team cannot merge.")
+        people = len(members(session, own) + members(session, host))
+        entries = attempts(session, own) + attempts(session, host)
+        if objection := rules.merge_objection(people, entries, State.read(session).settings):
+            raise KionError(objection)
+        session.execute(update(Account).filter_by(team_id=own.id).values(team_id=host.id))
+        dropped = _merge_picks(session, host, own)
+        session.execute(update(Entry).filter_by(team_id=own.id).values(team_id=host.id))
+        host.extra_attempts += own.extra_attempts
+        contest.audit(session, account.name, "merge teams", f"{own.name} into {host.name}")
+        session.delete(own)
+        message = f"You are now in {host.name}."
+    if dropped:
+        message += (
+            f" A team has {rules.FINALS} different finals, and the picks of the team you joined "
+            f"come first. No longer picked: entry {' and entry '.join(map(str, dropped))}."
+        )
+    return Outcome(message)

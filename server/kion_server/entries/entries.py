@@ -1,0 +1,44 @@
+"""A team's entries once they are made: its quota and its notes."""
+
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from kion_server import rules
+from kion_server.accounts import teams
+from kion_server.contest import Contest, State
+from kion_server.errors import NotFound
+from kion_server.outcomes import Outcome
+from kion_server.rules import Phase
+from kion_server.storage.schema import Account, Entry, Team
+from kion_server.text import MAX_NOTE, limited
+
+
+def quota_of(session: Session, state: State, team: Team, now: datetime) -> rules.Quota:
+    sandbox = state.phase(now) is Phase.REVEALED
+    attempts = teams.attempts(session, team)
+    return rules.quota(attempts, team.extra_attempts, state.settings, now, sandbox)
+
+
+def of_team(session: Session, team: Team) -> list[Entry]:
+    newest_first = select(Entry).filter_by(team_id=team.id).order_by(Entry.id.desc())
+    return list(session.scalars(newest_first))
+
+
+def own(session: Session, account: Account, entry_id: int) -> Entry:
+    """An entry of this account's team; the organiser's reach is every entry."""
+    entry = session.get(Entry, entry_id)
+    if entry and (account.organiser or entry.team_id == teams.team_of(session, account).id):
+        return entry
+    raise NotFound("Your team has no such entry.")
+
+
+def set_note(contest: Contest, account: Account, entry_id: int, note: str) -> Outcome:
+    note = limited(note, "A note", MAX_NOTE)
+    with contest.database.write() as session:
+        entry = own(session, account, entry_id)
+        if entry.note == note:
+            return Outcome.unchanged(f"Entry {entry_id} has this note already.")
+        entry.note = note
+    return Outcome(f"The note of entry {entry_id} is saved.")
