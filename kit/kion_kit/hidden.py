@@ -34,6 +34,12 @@ def read_labels(competition: str | Path) -> Labels:
     return _by_board(_read_table(competition, _LABELS))
 
 
+def read_original_labels(competition: str | Path) -> Labels:
+    """The labels as the split wrote them, before any correction."""
+    is_corrected = Path(competition, HIDDEN, _kept_name(1)).exists()
+    return _by_board(_read_table(competition, _kept_name(1) if is_corrected else _LABELS))
+
+
 def _by_board(pairs: pl.DataFrame) -> Labels:
     return {board: pairs.filter(pl.col(BOARD) == board).drop(BOARD) for board in BOARDS}
 

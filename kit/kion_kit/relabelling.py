@@ -38,7 +38,7 @@ def relabel(competition: str | Path, source: PathOrFrame) -> Labels:
     if manifest.holdout is not None:
         items = with_unpublished(key.items, events[ITEM], item_secret)
         published = renamed(renamed(events, users), items)
-        first = pl.concat(hidden.read_labels(competition).values())
+        first = pl.concat(hidden.read_original_labels(competition).values())
         events = events.filter(_is_hidden(published, log.manifest, release, first))
     boards = {}
     for board in BOARDS:
@@ -71,7 +71,7 @@ def _is_hidden(
     """Which events a holdout hid: of each (user, item) pair, as many as training lacks.
 
     Where a pair occurs several times, the release may not show which occurrences it holds. Then
-    those are taken as hidden that keep the pair's label as it was, so that only a real
+    those are taken as hidden that keep the pair's original label, so that only a real
     correction changes a label.
     """
     pair = [USER, ITEM]

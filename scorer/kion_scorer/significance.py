@@ -1,4 +1,4 @@
-"""How much a mean over users could move on another sample of users."""
+"""The paired t-test that compares two submissions over the same users."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _Z = NormalDist().inv_cdf(0.975)
-# From here on, Student's t is within 0.1% of the normal law and not worth SciPy's import.
+# From here on, Student's t is within 0.1% of the normal distribution, so not worth SciPy's import.
 _MANY_USERS = 2000
 
 
@@ -22,30 +22,21 @@ class Difference:
     p_value: float
 
 
-def interval(values: ArrayLike) -> tuple[float, float]:
-    """Student's 95% interval for the mean. With under two users it has no width."""
-    test = _t_test(np.asarray(values, dtype=np.float64))
-    return test.low, test.high
-
-
 def paired(values: ArrayLike, baseline: ArrayLike) -> Difference:
     """The paired t-test of `values` minus `baseline`, which list the same users in one order."""
-    return _t_test(np.subtract(values, baseline, dtype=np.float64))
-
-
-def _t_test(values: np.ndarray) -> Difference:
-    users = len(values)
-    mean = float(values.mean()) if users else 0.0
+    differences = np.subtract(values, baseline, dtype=np.float64)
+    users = len(differences)
+    mean = float(differences.mean()) if users else 0.0
     if users < 2:
         return Difference(mean, mean, mean, 1.0)
-    error = float(values.std(ddof=1)) / math.sqrt(users)
+    error = float(differences.std(ddof=1)) / math.sqrt(users)
     if error == 0:
         return Difference(mean, mean, mean, float(mean == 0))
     t = abs(mean) / error
     if users >= _MANY_USERS:
-        reach, p_value = _Z * error, math.erfc(t / math.sqrt(2))
+        margin, p_value = _Z * error, math.erfc(t / math.sqrt(2))
     else:
         from scipy.special import stdtr, stdtrit
 
-        reach, p_value = float(stdtrit(users - 1, 0.975)) * error, 2 * float(stdtr(users - 1, -t))
-    return Difference(mean, mean - reach, mean + reach, p_value)
+        margin, p_value = float(stdtrit(users - 1, 0.975)) * error, 2 * float(stdtr(users - 1, -t))
+    return Difference(mean, mean - margin, mean + margin, p_value)

@@ -13,7 +13,7 @@ from kion_kit.errors import KionError
 from kion_kit.manifest import Manifest, Metric
 from kion_kit.release import Release
 from kion_scorer.evaluation import Evaluator
-from kion_scorer.significance import interval, paired
+from kion_scorer.significance import Difference, paired
 from tests.scorer.contest import labels_frame, lists_frame, naive_scores, random_contest, roster
 
 
@@ -150,10 +150,9 @@ def test_the_paired_test_is_students(users):
     reach = pytest.approx(expected.confidence_interval().high - found.mean, rel=1e-3)
     assert found.p_value == pytest.approx(expected.pvalue, abs=1e-3)
     assert found.high - found.mean == reach
-    assert interval(ours - theirs) == (found.low, found.high)
 
 
 def test_no_difference_and_no_users_give_finite_figures():
     assert paired([1, 0], [1, 0]).p_value == 1
-    assert interval([]) == (0, 0)
-    assert interval([0.5]) == (0.5, 0.5)
+    assert paired([], []) == Difference(0, 0, 0, 1)
+    assert paired([0.5], [0]) == Difference(0.5, 0.5, 0.5, 1)

@@ -23,6 +23,17 @@ def no_pauses(monkeypatch):
     monkeypatch.setattr(client, "PAUSES", (0, 0))
 
 
+def test_submit_says_when_the_same_predictions_are_a_void_entry(site, kion, tmp_path, monkeypatch):
+    site.join("member", team="red")
+    monkeypatch.setattr("typer.prompt", lambda *_, **__: PASSWORD)
+    kion("login", site.address, "--name", "member")
+    (path := tmp_path / "mine.csv").write_bytes(site.file(0.5))
+    submit = ("submit", path, "--release", site.folder)
+    assert "void" not in kion(*submit).stderr
+    site.organiser.set_void(1, True, "copied")
+    assert "void, so it is on no board" in kion(*submit).stderr
+
+
 def test_a_participant_works_from_the_terminal(site, kion, tmp_path, monkeypatch):
     member = site.join("member", team="[bold]Красные")
     monkeypatch.setattr("typer.prompt", lambda *_, **__: PASSWORD)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kion_cli.commands.participate import _confirm
 from kion_cli.commands.serve import DatabaseUrl, Folder
+from kion_cli.prompts import confirm
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,7 +48,7 @@ def _ask(question: "Question", yes: bool) -> None:
     if yes:
         return
     if sys.stdin.isatty():
-        if not _confirm(question.prompt):
+        if not confirm(question.prompt):
             raise KionError("Nothing changed.")
     elif question.risky:
         raise KionError("Nothing changed. If this is right, add --yes.")

@@ -1,7 +1,6 @@
 """`kion login`, `download`, `submit` and `leaderboard`."""
 
 import json
-import signal
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from kion_cli.prompts import confirm
 
 Server = Annotated[
     str | None,
@@ -63,12 +64,6 @@ def download(
         replace(stored, releases={stamp: str(out.resolve())}).store()
 
 
-def _confirm(question: str) -> bool:
-    # Under the SIGINT handler that Polars installs, a prompt ignores Ctrl-C.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    return typer.confirm(question, err=True)
-
-
 def submit(
     file: Annotated[Path, typer.Argument(help="The predictions.")],
     note: Annotated[str, typer.Option(help="A note that your team sees beside the entry.")] = "",
@@ -95,7 +90,7 @@ def submit(
         for notice in submission.notices:
             print(f"Notice: {notice}", file=sys.stderr)
         if submission.looks_like_indices and not yes:
-            asked = sys.stdin.isatty() and _confirm("Use an attempt on it?")
+            asked = sys.stdin.isatty() and confirm("Use an attempt on it?")
             if not asked:
                 raise KionError("Not sent. If these are the right item ids, add --yes.")
         entry = client.submit(file, note)
@@ -109,6 +104,8 @@ def submit(
                 "The server had these predictions already, so no attempt was used.",
                 file=sys.stderr,
             )
+        if entry["void"]:
+            print("The organiser made that entry void, so it is on no board.", file=sys.stderr)
         # The entry is in, so a failure from here on must not look like a failed upload.
         with suppress(KionError):
             if (left := client.team()["attempts_left"]) is not None:

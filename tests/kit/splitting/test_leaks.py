@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kion_kit import Release
-from kion_kit.hidden import read_key, read_labels
+from kion_kit.hidden import read_key, read_labels, replace_labels
 from kion_kit.relabelling import relabel
 from kion_kit.split import SplitOptions, split
 from tests.kit.conftest import END
@@ -199,3 +199,16 @@ def test_a_corrected_rating_of_a_repeated_pair_reaches_its_label(save, tmp_path)
         tmp_path / "contest", save(events.with_columns(pl.col("rating").replace(8, 9)))
     )
     assert pl.concat(labels.values())["rating"].to_list() == [9] * 20
+
+
+def test_the_original_log_gives_the_original_labels_after_a_correction(save, tmp_path):
+    """Each user has one pair twice. The release does not show which of the two was hidden."""
+    rows = [(user, 7, quantity) for user in range(40) for quantity in (0, 1)]
+    events = pl.DataFrame(rows, ["user_id", "item_id", "quantity"], orient="row")
+    options = SplitOptions(holdout=True, label_where="quantity > 0")
+    split(save(events), out := tmp_path / "contest", options)
+    original = read_labels(out)
+    replace_labels(out, relabel(out, save(events.with_columns(quantity=1))))
+    assert pl.concat(read_labels(out).values()).height == 40 > sum(map(len, original.values()))
+    again = relabel(out, save(events))
+    assert all(again[board].equals(original[board]) for board in original)

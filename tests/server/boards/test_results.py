@@ -7,7 +7,7 @@ import pytest
 
 from kion_kit.errors import KionError
 from kion_scorer import Scorer
-from kion_scorer.significance import interval
+from kion_scorer.significance import paired
 from kion_server import submitting
 from kion_server.boards import results
 from kion_server.entries import scoring
@@ -32,7 +32,8 @@ def test_the_reveal_ranks_finals_with_moves_intervals_and_ties(site, tmp_path):
     (path := tmp_path / "picked.csv").write_bytes(site.file(0.1, 0.7))
     scorer = Scorer.load(site.folder)
     expected = [scorer.score(path)["private"][group]["map@10"] for group in ("all", "hot", "cold")]
-    expected += interval(scorer.lead_values(path, "private"))
+    mean = paired(scorer.lead_values(path, "private"), 0)
+    expected += [mean.low, mean.high]
     assert site.visitor.board("private", "score", "hot", "cold", "low", "high")[0] == pytest.approx(
         expected
     )
