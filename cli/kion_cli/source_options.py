@@ -45,6 +45,9 @@ _OPTIONS: dict[str, list[tuple[str, Any, str | None, str]]] = {
             "A line is a user and then their items, in a real order or in none. Default: detected.",
         ),
     ],
+    "Your own split": [
+        ("test", Path, "FILE", "The test events. SOURCE then holds the training events alone."),
+    ],
     "Filters": [
         ("where", str, "SQL", "Keep only the rows that meet this condition."),
         ("label_where", str, "SQL", "Only hidden events that meet this condition are hits."),

@@ -101,6 +101,16 @@ class IdIndex:
         return _look_up(values.cast(pl.String), self.ids.cast(pl.String), self._positions)
 
 
+def restore_text_ids(ids: pl.Series, known: pl.Series) -> pl.Series:
+    """Integer `ids` as the `known` text ids, where a spreadsheet has dropped their zeros."""
+    if known.dtype != pl.String or ids.dtype == pl.String:
+        return ids
+    known = distinct_ids(known)
+    codes = IdIndex(known).codes(ids)
+    restored = known.gather(codes.clip(0)).alias(ids.name)
+    return restored.zip_with(pl.Series(codes != UNKNOWN), ids.cast(pl.String))
+
+
 def _look_up(values: pl.Series, keys: pl.Series, codes: pl.Series) -> pl.Series:
     table = pl.DataFrame({"id": keys, "code": codes})
     return values.to_frame("id").join(table, on="id", how="left", maintain_order="left")["code"]

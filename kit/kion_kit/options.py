@@ -51,6 +51,8 @@ class ReadingOptions(Settings):
 class SourceOptions(ReadingOptions):
     """None leaves a rule at its default or, for a release, as its manifest has it."""
 
+    test: Path | None = None
+    """The organiser's own test events. The log is then the training events alone."""
     where: str | None = None
     label_where: str | None = None
     relevant_from: float | None = None
@@ -106,6 +108,10 @@ class SourceOptions(ReadingOptions):
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
+        if self.test and (given := self._given("end", "window", *HoldoutRule.model_fields)):
+            raise ValueError(f"--test is the split already, so it takes no {_flag(min(given))}")
+        if self.test and self.boards == "weeks":
+            raise ValueError("--test divides users between the boards; drop --boards weeks")
         if not self.holdout and (given := self._given(*HoldoutRule.model_fields)):
             raise ValueError(f"{_flag(next(iter(given)))} needs --holdout")
         if self.holdout and (given := self._given("end", "window")):
@@ -121,7 +127,7 @@ class SourceOptions(ReadingOptions):
     @property
     def rereads(self) -> bool:
         """Whether any option says how to read files, which a release has no need of."""
-        return bool(self._given(*ReadingOptions.model_fields))
+        return bool(self._given("test", *ReadingOptions.model_fields))
 
     def applied_to(self, manifest: Manifest, columns: Columns) -> Manifest:
         """`manifest` with the rules that were given, and these column roles."""

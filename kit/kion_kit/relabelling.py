@@ -5,11 +5,13 @@ from pathlib import Path
 import polars as pl
 
 from kion_kit import hidden
+from kion_kit.errors import KionError
 from kion_kit.hidden import BOARD
-from kion_kit.ids import ITEM, UNKNOWN, USER, IdIndex
+from kion_kit.ids import ITEM, USER, IdIndex, restore_text_ids
 from kion_kit.manifest import BOARDS, Manifest
 from kion_kit.options import SplitOptions
 from kion_kit.reading.log_source import PathOrFrame, as_path
+from kion_kit.reading.own_split import is_training_event, read_test_events, with_role_names
 from kion_kit.reading.source import read_log
 from kion_kit.release import Release
 from kion_kit.release.cutting import RATING, Labels, counts_as_hit, labels_of
@@ -22,47 +24,55 @@ def relabel(competition: str | Path, source: PathOrFrame) -> Labels:
     """The labels that a corrected log gives under the same secret, ids and options.
 
     The release stays as it is, so its targets and their boards do too: users whom nobody was
-    asked about get no labels. Nothing is written.
+    asked about get no labels. Nothing is written. After a split with `--test`, the log is the
+    corrected test file.
     """
     key = hidden.read_key(competition)
     options = SplitOptions.model_validate_json(key.options)
     release = read_release(competition)
     manifest = release.manifest
     with as_path(source) as path:
-        log = read_log(path, options).release
-    events = _respelled(_respelled(log.interactions, USER, key.users), ITEM, key.items)
+        if options.test:
+            test = read_test_events(path, options)
+            if manifest.columns.rating and not test.columns.rating:
+                raise KionError("The labels have ratings, but the corrected test file has none.")
+            events, rules = (
+                with_role_names(test, manifest.columns),
+                options.applied_to(manifest, manifest.columns),
+            )
+        else:
+            log = read_log(path, options).release
+            events, rules = log.interactions, log.manifest
+    events = events.with_columns(
+        restore_text_ids(events[USER], key.users[SOURCE]),
+        restore_text_ids(events[ITEM], key.items[SOURCE]),
+    )
     users = key.users.drop(BOARD)
     targets = key.users.filter(IdIndex(release.targets).has(users[USER]))
     events = events.filter(IdIndex(targets[SOURCE]).has(events[USER]))
     item_secret = key.secret if options.hide_item_ids else None
-    if manifest.holdout is not None:
+    if options.test or manifest.holdout is not None:
         items = with_unpublished(key.items, events[ITEM], item_secret)
         published = renamed(renamed(events, users), items)
-        first = pl.concat(hidden.read_original_labels(competition).values())
-        events = events.filter(_is_hidden(published, log.manifest, release, first))
+        if options.test:
+            time_column = manifest.columns.time
+            events = events.filter(~is_training_event(published, release.interactions, time_column))
+        else:
+            first = pl.concat(hidden.read_original_labels(competition).values())
+            events = events.filter(_is_hidden(published, rules, release, first))
     boards = {}
     for board in BOARDS:
         inside = events
         if manifest.boards == "users":
             dealt = IdIndex(targets.filter(pl.col(BOARD) == board)[SOURCE])
             inside = inside.filter(dealt.has(inside[USER]))
-        if period := manifest.periods.get(board):
-            time = pl.col(str(log.manifest.columns.time))
+        if not options.test and (period := manifest.periods.get(board)):
+            time = pl.col(str(rules.columns.time))
             inside = inside.filter(time >= period.start, time < period.end)
         boards[board] = inside
-    labels = labels_of(boards, log.manifest)
+    labels = labels_of(boards, rules)
     refuse_empty(labels)
     return published_labels(labels, users, with_label_items(key.items, labels, item_secret))
-
-
-def _respelled(events: pl.DataFrame, column: str, mapping: pl.DataFrame) -> pl.DataFrame:
-    """Ids as the first log spelled them, where a spreadsheet has dropped their zeros since."""
-    ids, first = events[column], mapping[SOURCE]
-    if first.dtype != pl.String or ids.dtype == pl.String:
-        return events
-    codes = IdIndex(first).codes(ids)
-    spelled = first.gather(codes.clip(0)).zip_with(pl.Series(codes != UNKNOWN), ids.cast(pl.String))
-    return events.with_columns(spelled.alias(column))
 
 
 def _is_hidden(

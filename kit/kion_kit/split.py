@@ -12,12 +12,12 @@ from kion_kit import hidden
 from kion_kit.errors import KionError
 from kion_kit.hidden import BOARD
 from kion_kit.ids import ITEM, USER
-from kion_kit.manifest import Manifest
 from kion_kit.options import SplitOptions
 from kion_kit.reading.log_source import PathOrFrame, as_path
+from kion_kit.reading.own_split import for_test
 from kion_kit.reading.source import Log, read_log
 from kion_kit.release import Release
-from kion_kit.release.cutting import Holdout, cut
+from kion_kit.release.cutting import Holdout, cut, cut_at_test
 from kion_kit.release.folder import KION_COLUMNS, RELEASE, write_release
 from kion_kit.splitting.pseudonyms import SOURCE, id_map, seed_of
 from kion_kit.splitting.public_columns import (
@@ -61,13 +61,13 @@ def split(source: PathOrFrame, out: str | Path, options: SplitOptions | None = N
     with staged(out) as draft:
         # A folder that cannot be written fails here, before the long work.
         draft.mkdir()
-        holdout, summary = _cut_source(source, options, secret, out.resolve().name)
+        holdout, summary, stored = _cut_source(source, options, secret, out.resolve().name)
         with progress("Writing the competition"):
             users = id_map(holdout.release.users[USER], None if options.keep_ids else secret)
             items = id_map(holdout.release.items[ITEM], secret if options.hide_item_ids else None)
             jobs = [
                 partial(_write_release, holdout.release, users, items, options, draft),
-                partial(_write_hidden, holdout, users, items, options, secret, draft),
+                partial(_write_hidden, holdout, users, items, options, stored, secret, draft),
             ]
             in_parallel(operator.call, jobs)
     return summary
@@ -75,8 +75,8 @@ def split(source: PathOrFrame, out: str | Path, options: SplitOptions | None = N
 
 def _cut_source(
     source: PathOrFrame, options: SplitOptions, secret: bytes, folder_name: str
-) -> tuple[Holdout, Summary]:
-    """The cut with the log's own ids, and with only the columns that are to be published."""
+) -> tuple[Holdout, Summary, str]:
+    """The cut under the log's own ids with the public columns, its summary, and options to keep."""
     with as_path(source) as path:
         log = read_log(path, options)
     whole = log.release
@@ -88,25 +88,34 @@ def _cut_source(
         manifest=whole.manifest.model_copy(update={"name": options.name or folder_name}),
     )
     with progress("Cutting the log"):
-        check_windows(whole, options.end)
-        holdout = cut(narrowed, seed=seed_of(secret), end=options.end)
+        if log.test is not None:
+            holdout = cut_at_test(narrowed, log.test, seed=seed_of(secret))
+        else:
+            check_windows(whole, options.end)
+            holdout = cut(narrowed, seed=seed_of(secret), end=options.end)
     refuse_empty(holdout.labels)
     release = holdout.release
     if options.full_catalogue and log.catalogue is not None:
         listed = pl.concat([log.catalogue, release.items[ITEM]])
         release = replace(release, items=whole.items.filter(pl.col(ITEM).is_in(listed.implode())))
     public = public_columns(whole, release, log.roles, options.publish)
-    return replace(holdout, release=public.select(release)), _summary(log, holdout, options, public)
+    summary = _summary(log, holdout, options, public)
+    # Labels need no side table, and those files may be gone by the time of a correction.
+    stored = for_test(options, log.item_lists and log.test is not None).model_dump_json(
+        exclude={"users", "items", "secret_from"}, exclude_none=True
+    )
+    return replace(holdout, release=public.select(release)), summary, stored
 
 
 def _summary(log: Log, holdout: Holdout, options: SplitOptions, public: PublicColumns) -> Summary:
     whole, parts = log.release, describe_parts(holdout)
-    late = whole.interactions.height - sum(part.events for part in parts)
+    total = whole.interactions.height + (0 if log.test is None else log.test.height)
+    late = total - sum(part.events for part in parts)
     notices = [*log.notices, _SIMULATED if whole.manifest.simulated else _PUBLIC]
     if whole.manifest.columns == KION_COLUMNS and not whole.manifest.simulated:
         notices.append(_KION)
     if (fewest := min(part.users for part in parts[1:])) < _FEW_USERS:
-        notices.append(_small_board_notice(fewest, whole.manifest))
+        notices.append(_small_board_notice(fewest, log))
     if options.keep_ids:
         notices.append(_REAL_USER_IDS)
     if not options.hide_item_ids:
@@ -123,8 +132,11 @@ def _summary(log: Log, holdout: Holdout, options: SplitOptions, public: PublicCo
     )
 
 
-def _small_board_notice(users: int, manifest: Manifest) -> str:
+def _small_board_notice(users: int, log: Log) -> str:
+    manifest = log.release.manifest
     notice = f"A board has only {users} users, so close scores will differ by chance."
+    if log.test is not None:
+        return notice
     if manifest.holdout is None:
         return f"{notice} A longer --window gives more."
     if manifest.holdout.target_share < 1:
@@ -146,6 +158,7 @@ def _write_hidden(
     users: pl.DataFrame,
     items: pl.DataFrame,
     options: SplitOptions,
+    stored: str,
     secret: bytes,
     out: Path,
 ) -> None:
@@ -156,6 +169,4 @@ def _write_hidden(
         for name, events in holdout.hidden.items():
             dealt = pl.col(SOURCE).is_in(events[USER].unique().implode())
             board = pl.when(dealt).then(pl.lit(name)).otherwise(board)
-    # Labels need no side table, and those files may be gone by the time of a correction.
-    stored = options.model_dump_json(exclude={"users", "items", "secret_from"}, exclude_none=True)
     hidden.write_key(out, hidden.Key(secret, stored, users.with_columns(board.alias(BOARD)), items))

@@ -36,16 +36,16 @@ class Events:
     role_columns: list[RoleColumn]
 
 
-def read_events(table: Table, options: SourceOptions) -> Events:
+def read_events(table: Table, options: SourceOptions, check_ids: bool = True) -> Events:
     if table.rows.is_empty():
         raise KionError("The log has no rows.")
     rows = table.rows if table.has_header else with_usual_names(table.rows, options)
     roles = find_roles(rows, options, table.rows.columns)
     shown = role_columns(rows, roles, table.has_header)
-    if table.has_columns:
-        check_id_columns(table, shown, options)
-    else:
+    if not table.has_columns:
         shown = [replace(column, position=None, name=None) for column in shown]
+    elif check_ids:
+        check_id_columns(table, shown, options)
     as_read = rows
     rows, dropped = _complete_rows(rows, roles)
     if rows.is_empty():

@@ -18,9 +18,16 @@ from kion_kit.parsing.formats.columns import listed
 from kion_kit.parsing.formats.item_lists import holds_item_lists, read_item_lists
 from kion_kit.parsing.formats.tables import Table, read_table
 from kion_kit.reading.events import Events, read_events
+from kion_kit.reading.own_split import (
+    for_test,
+    is_training_event,
+    matched_to_training,
+    read_test_events,
+)
 from kion_kit.reading.roles import NoTimeColumn, RoleColumn
 from kion_kit.reading.side_tables import match_table, with_every_id
 from kion_kit.reading.source_files import SourceFiles, gather, sole_table
+from kion_kit.reading.split_shape import with_split_shape
 from kion_kit.release import Release
 from kion_kit.release.folder import MANIFEST, find_release, read_release
 from kion_kit.support.progress import progress
@@ -42,6 +49,10 @@ class Log:
     notices: list[str] = field(default_factory=list)
     role_columns: list[RoleColumn] = field(default_factory=list)
     """Each role's column, with its position and sample values. A release has none to show."""
+    test: pl.DataFrame | None = None
+    """The events of `--test`. The release has none of them, but its side tables have their ids."""
+    item_lists: bool = False
+    """Whether each line of the log was a user followed by their items."""
 
 
 def load_source(
@@ -69,24 +80,57 @@ def read_log(source: str | Path, options: SourceOptions) -> Log:
         release = _amended_release(source, options)
         users = with_every_id(release.users, distinct_ids(release.interactions[USER]))
         return Log(replace(release, users=users), catalogue=release.items[ITEM])
+    if options.test:  # Such a log needs no times, as under a holdout.
+        options = options.model_copy(update={"holdout": True})
     with progress("Reading the log"):
         with tempfile.TemporaryDirectory(prefix="kion-") as scratch:
             files = gather(folder or source, Path(scratch), options.table)
             tables = _read_tables(files, options, Path(scratch))
+            lists = not (tables["log"].has_columns or playlists.is_slice(files.log[0]))
         notices = [*tables["log"].notices, *_file_notices(files, options)]
         events = read_events(tables.pop("log"), options)
         if options.label_where is not None:
             conditions.matches(events.rows.head(100), options.label_where)
         manifest = options.applied_to(Manifest(simulated=files.simulated), events.columns)
-        log = _with_side_tables(events, tables, manifest)
-    return replace(log, notices=[*notices, *log.notices])
+        if options.test:
+            log = _with_test_file(events, tables, manifest, options.test, for_test(options, lists))
+        else:
+            log = _with_side_tables(events, tables, manifest)
+    return replace(log, notices=[*notices, *log.notices], item_lists=lists)
+
+
+def _with_test_file(
+    train: Events, sides: dict[str, Table], manifest: Manifest, path: Path, options: SourceOptions
+) -> Log:
+    test = read_test_events(path, options)
+    train, rows = matched_to_training(test, train)
+    is_copy = is_training_event(rows, train.rows, train.columns.time)
+    rows = rows.filter(~is_copy)
+    manifest = manifest.model_copy(update={"columns": train.columns})
+    manifest, shape = with_split_shape(manifest, train.rows, rows)
+    both = pl.concat([train.rows, rows], how="diagonal_relaxed")
+    log = _with_side_tables(replace(train, rows=both), sides, manifest)
+    both, size = log.release.interactions, train.rows.height
+    dropped = test.dropped | {"that are training events too": int(is_copy.sum())}
+    notices = [*log.notices, shape]
+    if repeats := rows.join(train.rows, [USER, ITEM], "semi").height:
+        notices.append(f"{repeats:,} test events repeat a user's training item.")
+    return replace(
+        log,
+        release=replace(log.release, interactions=both.head(size)),
+        test=both.slice(size),
+        dropped=log.dropped | {f"of the test file {why}": n for why, n in dropped.items() if n},
+        role_columns=log.role_columns
+        + [replace(column, role=f"test {column.role}") for column in test.role_columns],
+        notices=notices,
+    )
 
 
 def _file_notices(files: SourceFiles, options: SourceOptions) -> list[str]:
     notices = []
     if files.copies:
         notices.append(f"Read once, although the source also has a copy: {listed(files.copies)}.")
-    given = {path.name for path in (options.users, options.items) if path}
+    given = {path.name for path in (options.users, options.items, options.test) if path}
     if skipped := [name for name in files.skipped if name not in given]:
         notices.append(
             f"Not read: {listed(skipped)}. --table, --users and --items choose the files."

@@ -65,7 +65,7 @@ def gather(source: str | Path, scratch: Path, table: str | None = None) -> Sourc
 
 
 def sole_table(path: Path, scratch: Path) -> SourceFile:
-    """The file of `--users` or `--items`. Of a workbook, that is the first sheet."""
+    """The file of `--users`, `--items` or `--test`. Of a workbook, that is the first sheet."""
     files, _ = _tables_in(path, scratch)
     if (file := _sole(files)) is None:
         raise KionError(f"{path} must hold one table, but has {len(files)}.")

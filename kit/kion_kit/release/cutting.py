@@ -44,6 +44,15 @@ def cut(log: Release, *, seed: int, end: datetime | None = None) -> Holdout:
     return Holdout(replace(by_time.release, manifest=rules), labels_of(hidden, manifest), hidden)
 
 
+def cut_at_test(log: Release, test: pl.DataFrame, *, seed: int) -> Holdout:
+    """Train on all of `log`, and divide the users of the `test` events between the boards."""
+    return with_test_events(log, _divide_users(test, np.random.default_rng(seed)))
+
+
+def with_test_events(log: Release, hidden: dict[str, pl.DataFrame]) -> Holdout:
+    return _publish(log, log.interactions, hidden)
+
+
 def cut_before(log: Release, end: datetime, back: int, windows: int) -> Holdout:
     """Train on all that is more than `back` windows before `end`, and hide the next `windows`.
 
