@@ -23,7 +23,8 @@ import polars as pl
 from kion_kit.errors import KionError
 from kion_kit.hidden import read_labels
 from kion_kit.relabelling import relabel
-from kion_kit.release.folder import read_release, read_roster
+from kion_kit.release import Release
+from kion_kit.release.folder import read_roster
 from kion_kit.split import SplitOptions, split
 from tests.kit.reading.formats import ods, tarred, xlsx
 
@@ -199,7 +200,7 @@ def run_case(seed: int, case: int) -> str:
             assert str(refusal).isprintable(), f"control characters in {str(refusal)!r}"
             assert list(Path(scratch).iterdir()) == [source], "a refusal left files behind"
             return "refused"
-        release, labels = read_release(out), read_labels(out)
+        release, labels = Release.load(out), read_labels(out)
         assert release.interactions.height == summary.parts[0].events
         assert read_roster(out).targets.equals(release.targets)
         again = relabel(out, source)

@@ -23,9 +23,9 @@ from kion_baselines import History, create
 from kion_baselines.prediction import as_frame, predict, top_items
 from kion_baselines.registry import model_class
 from kion_kit.manifest import HoldoutRule, Manifest
-from kion_kit.reading.source import SourceOptions, load_source
+from kion_kit.reading.source import SourceOptions, load_log
 from kion_kit.release import Release
-from kion_kit.release.cutting import Holdout, cut, cut_before
+from kion_kit.release.cutting import Holdout, cut_before
 from kion_scorer.evaluation import Evaluator
 
 RECBOLE_TRANSFORMER = {"layers": 2, "inner": 256, "length": 50}
@@ -100,8 +100,8 @@ def races() -> None:
         # With no times, neither side gains from knowing what is popular now.
         pairs = music.interactions.select("user_id", "item_id")
         untimed = replace(music, manifest=Manifest(holdout=HoldoutRule()), interactions=pairs)
-        race("lightgcn", "LightGCN", cut(untimed, seed=0), epochs=160, every=10)
-        race("vae", "MultiVAE", cut(untimed, seed=0), epochs=80, every=5)
+        race("lightgcn", "LightGCN", untimed.holdout(), epochs=160, every=10)
+        race("vae", "MultiVAE", untimed.holdout(), epochs=80, every=5)
 
 
 def size() -> None:
@@ -135,7 +135,7 @@ def _log(name: str, window: str) -> Release | None:
     if (folder := real_data()) is None:
         print("Skipped: KION_DATA does not name a folder of real logs.")
         return None
-    return load_source(folder / name, SourceOptions(window=window, boards="users"))[0]
+    return load_log(folder / name, SourceOptions(window=window, boards="users")).release
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import polars as pl
 
 from kion_kit.errors import KionError
 from kion_kit.manifest import BOARDS
-from kion_kit.release.cutting import Labels
+from kion_kit.release.labels import Labels
 from kion_kit.support.files import staged
 
 HIDDEN = "hidden"

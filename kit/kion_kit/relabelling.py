@@ -14,8 +14,7 @@ from kion_kit.reading.log_source import PathOrFrame, as_path
 from kion_kit.reading.own_split import is_training_event, read_test_events, with_role_names
 from kion_kit.reading.source import read_log
 from kion_kit.release import Release
-from kion_kit.release.cutting import RATING, Labels, counts_as_hit, labels_of
-from kion_kit.release.folder import read_release
+from kion_kit.release.labels import RATING, Labels, counts_as_hit, labels_of
 from kion_kit.splitting.pseudonyms import SOURCE, renamed, with_unpublished
 from kion_kit.splitting.publishing import published_labels, refuse_empty, with_label_items
 
@@ -29,7 +28,7 @@ def relabel(competition: str | Path, source: PathOrFrame) -> Labels:
     """
     key = hidden.read_key(competition)
     options = SplitOptions.model_validate_json(key.options)
-    release = read_release(competition)
+    release = Release.load(competition)
     manifest = release.manifest
     with as_path(source) as path:
         if options.test:
@@ -64,8 +63,8 @@ def relabel(competition: str | Path, source: PathOrFrame) -> Labels:
     for board in BOARDS:
         inside = events
         if manifest.boards == "users":
-            dealt = IdIndex(targets.filter(pl.col(BOARD) == board)[SOURCE])
-            inside = inside.filter(dealt.has(inside[USER]))
+            on_board = IdIndex(targets.filter(pl.col(BOARD) == board)[SOURCE])
+            inside = inside.filter(on_board.has(inside[USER]))
         if not options.test and (period := manifest.periods.get(board)):
             time = pl.col(str(rules.columns.time))
             inside = inside.filter(time >= period.start, time < period.end)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from kion_kit import hidden
@@ -16,8 +17,7 @@ from kion_kit.options import SplitOptions
 from kion_kit.reading.log_source import PathOrFrame, as_path
 from kion_kit.reading.own_split import for_test
 from kion_kit.reading.source import Log, read_log
-from kion_kit.release import Release
-from kion_kit.release.cutting import Holdout, cut, cut_at_test
+from kion_kit.release import Holdout, Release, partition
 from kion_kit.release.folder import KION_COLUMNS, RELEASE, write_release
 from kion_kit.splitting.pseudonyms import SOURCE, id_map, seed_of
 from kion_kit.splitting.public_columns import (
@@ -89,10 +89,11 @@ def _cut_source(
     )
     with progress("Cutting the log"):
         if log.test is not None:
-            holdout = cut_at_test(narrowed, log.test, seed=seed_of(secret))
+            boards = partition.divide_users(log.test, np.random.default_rng(seed_of(secret)))
+            holdout = Holdout.of(*partition.by_events(narrowed, narrowed.interactions, boards))
         else:
             check_windows(whole, options.end)
-            holdout = cut(narrowed, seed=seed_of(secret), end=options.end)
+            holdout = narrowed.holdout(seed_of(secret), options.end)
     refuse_empty(holdout.labels)
     release = holdout.release
     if options.full_catalogue and log.catalogue is not None:
@@ -167,6 +168,6 @@ def _write_hidden(
     board = pl.lit(None, pl.String)
     if holdout.release.manifest.boards == "users":
         for name, events in holdout.hidden.items():
-            dealt = pl.col(SOURCE).is_in(events[USER].unique().implode())
-            board = pl.when(dealt).then(pl.lit(name)).otherwise(board)
+            on_board = pl.col(SOURCE).is_in(events[USER].unique().implode())
+            board = pl.when(on_board).then(pl.lit(name)).otherwise(board)
     hidden.write_key(out, hidden.Key(secret, stored, users.with_columns(board.alias(BOARD)), items))

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kion_kit.ids import ITEM, UNKNOWN, USER, IdIndex
-from kion_kit.release.cutting import RATING
+from kion_kit.release.labels import RATING
 from kion_scorer.checking import Checker, Submission
 from kion_scorer.reading.matrix import BATCH_CELLS, EMPTY, run_starts
 

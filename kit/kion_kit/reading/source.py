@@ -2,7 +2,6 @@
 
 import tempfile
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -29,11 +28,11 @@ from kion_kit.reading.side_tables import match_table, with_every_id
 from kion_kit.reading.source_files import SourceFiles, gather, sole_table
 from kion_kit.reading.split_shape import with_split_shape
 from kion_kit.release import Release
-from kion_kit.release.folder import MANIFEST, find_release, read_release
+from kion_kit.release.folder import MANIFEST, find_release
 from kion_kit.support.progress import progress
 from kion_kit.support.threads import in_parallel
 
-__all__ = ["Log", "SourceOptions", "load_log", "load_source", "read_log"]
+__all__ = ["Log", "SourceOptions", "load_log", "read_log"]
 
 
 @dataclass(frozen=True)
@@ -55,19 +54,8 @@ class Log:
     """Whether each line of the log was a user followed by their items."""
 
 
-def load_source(
-    source: str | Path, options: SourceOptions | None = None
-) -> tuple[Release, datetime | None]:
-    """The whole log with its own ids and all its columns, and the `--end` that was given.
-
-    A release or competition folder gives that release, under any rules that the options change.
-    """
-    options = options or SourceOptions()
-    return load_log(source, options).release, options.end
-
-
 def load_log(source: str | Path, options: SourceOptions) -> Log:
-    """As `load_source`, with the account of how the files were read."""
+    """The whole log with its own ids and columns. A release is read under the options' rules."""
     if find_release(source) and not options.rereads:
         return Log(_amended_release(source, options))
     return read_log(source, options)
@@ -139,7 +127,7 @@ def _file_notices(files: SourceFiles, options: SourceOptions) -> list[str]:
 
 
 def _amended_release(source: str | Path, options: SourceOptions) -> Release:
-    release = read_release(source)
+    release = Release.load(source)
     manifest, events = release.manifest, release.interactions
     if options.relevant_from is not None and manifest.columns.rating is None:
         raise KionError("--relevant-from needs ratings. Name their column with --rating-col.")

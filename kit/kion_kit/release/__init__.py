@@ -1,79 +1,35 @@
-"""What participants get: training events, side tables, target users and the rules."""
+"""What participants get, how it is stored, and how a log is cut into it."""
 
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Self
 
-import polars as pl
-
-from kion_kit.ids import USER, distinct_ids
-from kion_kit.manifest import Manifest
-from kion_kit.release.roster import Roster
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from kion_kit.release.cutting import Holdout
+from kion_kit.release import partition
+from kion_kit.release.folder import read_tables
+from kion_kit.release.labels import HiddenEvents, Labels, labels_of
+from kion_kit.release.tables import ReleaseTables
 
 
-class PandasTables(NamedTuple):
-    interactions: "pd.DataFrame"
-    users: "pd.DataFrame"
-    items: "pd.DataFrame"
-    targets: "pd.Series"
+class Release(ReleaseTables):
+    """A log with its rules. A raw log is one too: it has no targets until it is cut."""
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a release folder, a competition folder's `release/`, or `kion`, the real data."""
+        return cls(**vars(read_tables(path)))
+
+    def holdout(self, seed: int = 0, end: datetime | None = None) -> "Holdout":
+        """Cut this release as the organiser cut the log, keeping its ids, to score locally."""
+        return Holdout.of(*partition.by_manifest(self, seed, end))
 
 
 @dataclass(frozen=True)
-class Release:
-    """A log with its rules. A raw log is one too: it has no targets until it is cut.
-
-    Ids are Int64 or text, alike in every table. The time column is Datetime("ms"), in UTC with
-    no zone. `users` and `items` have one row per id, and may have the id column alone.
-    """
-
-    manifest: Manifest
-    interactions: pl.DataFrame
-    users: pl.DataFrame
-    items: pl.DataFrame
-    targets: pl.Series
-    """The users that a submission must list, sorted."""
+class Holdout:
+    release: Release
+    labels: Labels
+    hidden: HiddenEvents
 
     @classmethod
-    def load(cls, path: str | Path) -> "Release":
-        """Read a release folder, a competition folder's `release/`, or `kion`, the real data."""
-        from kion_kit.release.folder import read_release
-
-        return read_release(path)
-
-    @property
-    def end(self) -> datetime:
-        """When training ends: the first board's start, or the midnight after the last event."""
-        if self.manifest.periods:
-            return min(period.start for period in self.manifest.periods.values())
-        assert self.manifest.columns.time is not None
-        last: datetime = self.interactions.select(pl.max(self.manifest.columns.time)).item()
-        return datetime.combine(last.date() + timedelta(days=1), time())
-
-    def holdout(self, seed: int = 0) -> "Holdout":
-        """Cut this release as the organiser cut the log, keeping its ids, to score locally."""
-        from kion_kit.release.cutting import cut
-
-        return cut(self, seed=seed)
-
-    def roster(self) -> Roster:
-        """What checking and scoring need of this release."""
-        return Roster.of(self.manifest, self.targets, self.interactions.lazy(), self.items)
-
-    def to_pandas(self) -> PandasTables:
-        """The same tables as pandas frames: `interactions, users, items, targets = ...`."""
-        return PandasTables(
-            self.interactions.to_pandas(),
-            self.users.to_pandas(),
-            self.items.to_pandas(),
-            self.targets.to_pandas(),
-        )
-
-    def hot_users(self) -> pl.Series:
-        """The users with at least one training event, sorted."""
-        return distinct_ids(self.interactions[USER])
+    def of(cls, release: Release, hidden: HiddenEvents) -> Self:
+        return cls(release, labels_of(hidden, release.manifest), hidden)

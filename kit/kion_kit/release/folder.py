@@ -12,9 +12,9 @@ from kion_kit.ids import ITEM, USER, typed_ids
 from kion_kit.manifest import Columns, Manifest
 from kion_kit.parsing.times import are_dates, parse_times
 from kion_kit.parsing.values import typed_table
-from kion_kit.release import Release
 from kion_kit.release.download import locate
 from kion_kit.release.roster import Roster
+from kion_kit.release.tables import ReleaseTables
 from kion_kit.submission import spell_lists
 
 RELEASE = "release"
@@ -38,7 +38,7 @@ def read_manifest(path: str | Path) -> Manifest:
     return Manifest.read(file) if file.exists() else KION_MANIFEST
 
 
-def read_release(path: str | Path) -> Release:
+def read_tables(path: str | Path) -> ReleaseTables:
     """Read a release folder, a competition folder, the original Kion download, or `kion`."""
     folder, manifest = _folder(path), read_manifest(path)
     with _refusing_damage(folder):
@@ -55,7 +55,7 @@ def read_release(path: str | Path) -> Release:
         events = events.with_columns(parse_times(events[time])) if time else events
     except KionError as error:
         raise _damaged(folder, f"{time} has values that are not times") from error
-    return Release(
+    return ReleaseTables(
         manifest,
         typed_table(events, *types),
         typed_table(users, USER),
@@ -74,7 +74,7 @@ def read_roster(path: str | Path) -> Roster:
         return Roster.of(manifest, targets, events, items.to_frame())
 
 
-def write_release(release: Release, folder: Path) -> None:
+def write_release(release: ReleaseTables, folder: Path) -> None:
     """Write the tables in the order they have. How a value is spelled follows from them alone.
 
     A reader takes the type of the ids from `users` and `items`, so those must list every text id.
@@ -92,7 +92,7 @@ def write_release(release: Release, folder: Path) -> None:
     release.manifest.write(folder / MANIFEST)
 
 
-def _popular_items(release: Release) -> pl.Series:
+def _popular_items(release: ReleaseTables) -> pl.Series:
     """The top k of the last training window, filled up from all of training."""
     manifest, events = release.manifest, release.interactions.lazy()
     is_recent = pl.lit(False)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from kion_kit.ids import USER
-from kion_kit.release.cutting import TITLE
+from kion_kit.release.tables import TITLE
 from kion_kit.report.facts import EVENTS, Facts, percent, short_counts
 from kion_kit.report.page import COLOURS, Section, new_figure, plot_label
 

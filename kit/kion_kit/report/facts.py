@@ -9,7 +9,7 @@ from matplotlib.ticker import EngFormatter
 
 from kion_kit.ids import ITEM, USER
 from kion_kit.release import Release
-from kion_kit.release.cutting import TITLE
+from kion_kit.release.tables import TITLE
 
 EVENTS, NAME = "events", "name"
 

@@ -1,0 +1,1 @@
+"""Publish a cut log: pseudonyms, public columns, checks and the summary."""

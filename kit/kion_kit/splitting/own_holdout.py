@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from kion_kit.ids import ITEM, USER
 from kion_kit.reading.source import Log
-from kion_kit.release.cutting import Holdout, with_test_events
+from kion_kit.release import Holdout, partition
 from kion_kit.splitting.pseudonyms import id_map, renamed, with_unpublished
 from kion_kit.splitting.public_columns import check_publish, public_columns
 from kion_kit.splitting.publishing import (
@@ -24,7 +24,9 @@ def own_holdout(
     """
     assert log.test is not None
     check_publish(log.release, log.roles, publish)
-    holdout = with_test_events(log.release, {board: log.test})
+    holdout = Holdout.of(
+        *partition.by_events(log.release, log.release.interactions, {board: log.test})
+    )
     refuse_empty(holdout.labels)
     public = public_columns(log.release, holdout.release, log.roles, publish)
     release, secret = public.select(holdout.release), str(seed).encode()

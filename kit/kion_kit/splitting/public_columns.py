@@ -15,7 +15,7 @@ from kion_kit.ids import ITEM, USER
 from kion_kit.parsing import conditions
 from kion_kit.parsing.formats.columns import listed, plain_name, words
 from kion_kit.release import Release
-from kion_kit.release.cutting import TITLE
+from kion_kit.release.tables import TITLE
 
 KION_USER_COLUMNS = ("age", "income", "sex", "kids_flg")
 

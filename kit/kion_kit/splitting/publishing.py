@@ -13,7 +13,7 @@ from kion_kit.parsing import conditions
 from kion_kit.parsing.times import are_dates
 from kion_kit.parsing.values import typed
 from kion_kit.release import Release
-from kion_kit.release.cutting import Labels
+from kion_kit.release.labels import Labels
 from kion_kit.splitting.pseudonyms import renamed, with_unpublished
 from kion_kit.support.threads import in_parallel
 

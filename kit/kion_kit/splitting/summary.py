@@ -7,7 +7,7 @@ import polars as pl
 from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
 from kion_kit.manifest import Manifest, Period
 from kion_kit.reading.roles import RoleColumn
-from kion_kit.release.cutting import Holdout
+from kion_kit.release import Holdout
 
 
 @dataclass(frozen=True)

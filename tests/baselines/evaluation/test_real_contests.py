@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kion_baselines import backtest
-from kion_kit.reading.source import SourceOptions, load_source
+from kion_kit.reading.source import SourceOptions, load_log
 from tests.guides import follow
 
 pytestmark = pytest.mark.slow
@@ -48,7 +48,7 @@ def test_titles_beat_popularity_and_the_playlist_recipe_beats_its_sources(real_d
         holdout=True, keep=5, empty_share=0.3, untitled_share=0.3, k=100, metric="ndcg"
     )
     models = ["popular", "title-knn", "svd", "artists-first", "playlist-lambdamart"]
-    records = backtest(load_source(real_data / "playlists", options)[0], models, 5).records()
+    records = backtest(load_log(real_data / "playlists", options).release, models, 5).records()
     title_only = {each["model"]: each["next"]["title only"]["ndcg@100"] for each in records}
     assert records[0]["model"] == "playlist-lambdamart"
     assert title_only["title-knn"] > title_only["popular"]

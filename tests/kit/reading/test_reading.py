@@ -7,7 +7,7 @@ import pytest
 
 from kion_kit.errors import KionError
 from kion_kit.parsing.times import parse_times
-from kion_kit.reading.source import SourceOptions, load_source, read_log
+from kion_kit.reading.source import SourceOptions, load_log, read_log
 from tests.kit.reading.formats import zipped
 
 CLEAN = "user_id,item_id,timestamp\n1,007,2021-01-13\n2,Фильм,2021-01-02\n"
@@ -15,7 +15,7 @@ ROWS = [(1, "007", datetime(2021, 1, 13)), (2, "Фильм", datetime(2021, 1, 2
 
 
 def read(path, **options):
-    return load_source(path, SourceOptions(**options))[0]
+    return load_log(path, SourceOptions(**options)).release
 
 
 def triples(release):

@@ -7,7 +7,7 @@ import pytest
 from kion_kit import Release
 from kion_kit.errors import KionError
 from kion_kit.hidden import read_key, read_labels, write_labels
-from kion_kit.reading.source import SourceOptions, load_source
+from kion_kit.reading.source import SourceOptions, load_log
 from kion_kit.relabelling import relabel
 from kion_kit.release.folder import read_roster
 from kion_kit.split import SplitOptions, split
@@ -234,7 +234,7 @@ def test_a_release_gives_a_local_holdout_and_pandas_tables(events, save, out):
         between(release.interactions, END - 3 * WEEK, END)
     )
     assert release.to_pandas().interactions.shape == release.interactions.shape
-    manifest = load_source(out, SourceOptions(window="1d"))[0].manifest
+    manifest = load_log(out, SourceOptions(window="1d")).release.manifest
     assert (manifest.window, manifest.k) == ("1d", 5)
 
 

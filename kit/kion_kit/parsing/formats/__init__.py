@@ -1,0 +1,1 @@
+"""From files to tables: archives, text, workbooks, Parquet and JSON."""
