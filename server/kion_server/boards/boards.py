@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
+from kion_kit.support.translation import _
 from kion_server import rules
 from kion_server.contest import Contest, State
 from kion_server.entries import finals
@@ -155,7 +156,7 @@ def derive(contest: Contest, name: BoardName, rounded: bool = False) -> Board:
         elif revision := last_revision(session):
             rows = [FinalRow.model_validate(row) for row in revision.rows]
         else:
-            rows, _ = private_rows(session, state)
+            rows = private_rows(session, state)[0]
     return Board(
         board=name,
         metric=state.scoring.metric,
@@ -168,5 +169,18 @@ def derive(contest: Contest, name: BoardName, rounded: bool = False) -> Board:
 
 def published(contest: Contest, state: State, name: BoardName) -> Board:
     if name is not BoardName.PUBLIC and state.revealed_at is None:
-        raise Forbidden(f"The {name} board opens when the results are revealed.")
+        raise Forbidden(_("This board opens when the results are revealed."))
     return state.cached(name, lambda: derive(contest, name, rounded=True))
+
+
+def at_revision(contest: Contest, state: State, number: int) -> Board:
+    """The private board as this revision, which must exist, had it."""
+    latest = published(contest, state, BoardName.PRIVATE)
+
+    def read() -> Board:
+        with contest.database.read() as session:
+            stored = session.scalars(select(Revision.rows).filter_by(number=number)).one()
+        rows = [FinalRow.model_validate(row) for row in stored]
+        return latest.model_copy(update={"revision": number, "rows": rows})
+
+    return state.cached(("revision", number), read)

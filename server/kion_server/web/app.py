@@ -8,6 +8,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from kion_server.contest import Contest
+from kion_server.languages.negotiation import LanguageMiddleware
 from kion_server.organiser import Organiser
 from kion_server.web import account_pages, admin_pages, api, pages
 from kion_server.web.failures import explain_failures
@@ -20,7 +21,7 @@ SLOTS = {"scoring": 2, "preparing": 4, "writing": 20}
 class _App(FastAPI):
     def build_middleware_stack(self) -> ASGIApp:
         # Outermost, so that it also covers what FastAPI's own layers answer.
-        return Envelope(super().build_middleware_stack())
+        return Envelope(LanguageMiddleware(super().build_middleware_stack()))
 
 
 def create_app(contest: Contest) -> FastAPI:

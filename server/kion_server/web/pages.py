@@ -1,54 +1,103 @@
-"""The contest's pages: overview, data, submissions and leaderboard."""
+"""The contest's pages: overview, data and submissions. The leaderboard is in `board_page`."""
 
-import math
-from typing import Annotated
+from collections.abc import Callable
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import FileResponse, HTMLResponse
+from fastapi.responses import HTMLResponse
+from markupsafe import Markup
 
 from kion_kit.errors import KionError
+from kion_kit.release.folder import RELEASE
+from kion_kit.support.translation import _
 from kion_server.boards import boards
-from kion_server.boards.boards import BoardName
+from kion_server.boards.boards import BoardName, Row
 from kion_server.entries import entries, finals, views
+from kion_server.errors import Refusal
+from kion_server.guide.example import worked_example
+from kion_server.guide.release_facts import ReleaseFacts, release_facts
 from kion_server.outcomes import Outcome
-from kion_server.text import name_key
-from kion_server.web import downloads, forms
-from kion_server.web.chart import best_over_time
+from kion_server.web import board_page, downloads, forms
 from kion_server.web.rendering import page
 from kion_server.web.visit import Asked, Posted, Visit
 
-ROWS_PER_PAGE = 100
+WINNERS = 3
 
 # The report is one file with inline styles and pictures, and needs no script.
 _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
 
 router = APIRouter(include_in_schema=False)
+router.include_router(board_page.router)
+
+
+def _release_facts(visit: Visit) -> ReleaseFacts:
+    return release_facts(visit.contest.folder / RELEASE, downloads.stamp(visit.contest))
+
+
+def _passes(check: Callable[[], None]) -> bool:
+    """For a page that leaves out a part, where another route would refuse the request."""
+    try:
+        check()
+    except Refusal:
+        return False
+    return True
+
+
+def _winners(visit: Visit) -> list[Row]:
+    if not (visit.state.revealed_at and _passes(visit.require_board_access)):
+        return []
+    final = boards.published(visit.contest, visit.state, BoardName.PRIVATE)
+    return [row for row in final.rows if not row.baseline][:WINNERS]
 
 
 @router.get("/")
 def overview(visit: Asked) -> Response:
-    return page(visit, "overview")
+    return page(
+        visit,
+        "overview",
+        facts=_release_facts(visit),
+        example=worked_example(visit.contest.manifest),
+        winners=_winners(visit),
+    )
 
 
 @router.get("/data")
 def data(visit: Asked) -> Response:
-    visit.require_data_access()
+    """Anyone may read what the files hold. Their rows are for those who may download them."""
     sizes = {name: path.stat().st_size for name, path in downloads.files(visit.contest).items()}
-    return page(visit, "data", sizes=sizes, archive=downloads.ARCHIVE)
+    return page(
+        visit,
+        "data",
+        facts=_release_facts(visit),
+        sizes=sizes,
+        archive=downloads.ARCHIVE,
+        has_access=_passes(visit.require_data_access),
+    )
 
 
 @router.get("/report")
 async def report(visit: Asked) -> Response:
     await run_in_threadpool(visit.require_data_access)
-    path = await visit.in_slot("preparing", lambda: downloads.report(visit.contest))
-    return FileResponse(path, headers={"Content-Security-Policy": _REPORT_POLICY})
+    html = await visit.in_slot(
+        "preparing", lambda: downloads.report(visit.contest).read_text(encoding="utf-8")
+    )
+    # The stored report knows neither the site's address nor the reader's language.
+    top = Markup('<main><nav><a href="{}/data">← {}</a></nav>')
+    html = html.replace("<main>", top.format(visit.root, _("Back to the data")), 1)
+    return HTMLResponse(html, headers={"Content-Security-Policy": _REPORT_POLICY})
 
 
 @router.get("/submissions")
 def submissions(visit: Asked) -> Response:
     sent = views.own_entries(visit.contest, visit.signed_in())
-    return page(visit, "submissions", entries=sent)
+    board = boards.published(visit.contest, visit.state, board_page.leading_board(visit))
+    return page(
+        visit,
+        "submissions",
+        entries=sent,
+        own=board_page.own_row(visit, board),
+        ranked_teams=sum(not row.baseline for row in board.rows),
+    )
 
 
 @router.post("/submissions")
@@ -64,43 +113,6 @@ def _change_entry(visit: Visit) -> Outcome:
         case "note":
             with contest.database.read() as session:
                 note = entries.own(session, account, entry_id).note
-            forms.require_current(visit, "note", note, f"The note of entry {entry_id}")
+            forms.require_current(visit, "note", note, _("The note of entry %(id)s", id=entry_id))
             return entries.set_note(contest, account, entry_id, visit.field("note"))
-    raise KionError("This page has no such action.")
-
-
-@router.get("/leaderboard")
-def leaderboard(
-    visit: Asked,
-    board: BoardName | None = None,
-    q: Annotated[str, Query(max_length=200)] = "",
-    number: Annotated[int, Query(alias="page", ge=1)] = 1,
-) -> Response:
-    visit.require_board_access()
-    name = board or (BoardName.PRIVATE if visit.state.revealed_at else BoardName.PUBLIC)
-    if visit.account or q or number > 1:
-        return _board_page(visit, name, q, number)
-    # Most requests are visitors who reload the first page, and it is the same for all of them.
-    key = "page", name, visit.phase, visit.root
-    return HTMLResponse(visit.state.cached(key, lambda: _board_page(visit, name, "", 1).body))
-
-
-def _board_page(visit: Visit, name: BoardName, query: str, number: int) -> Response:
-    state = visit.state
-    board = boards.published(visit.contest, state, name)
-    wanted = name_key(query)
-    found = [row for row in board.rows if wanted in name_key(row.team)] if wanted else board.rows
-    pages = max(1, math.ceil(len(found) / ROWS_PER_PAGE))
-    number = min(number, pages)
-    own_team = visit.account and visit.account.team_id
-    return page(
-        visit,
-        "leaderboard",
-        board=board,
-        rows=found[(number - 1) * ROWS_PER_PAGE : number * ROWS_PER_PAGE],
-        own=next((row for row in board.rows if row.team_id == own_team), None),
-        chart=state.cached(("chart", name), lambda: best_over_time(visit.contest, board)),
-        query=query,
-        number=number,
-        pages=pages,
-    )
+    raise KionError(_("This page has no such action."))

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from babel.numbers import format_decimal
 from fastapi import Response
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,14 +13,18 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _, current_language, format_count
 from kion_scorer import TooLargeError
 from kion_server import rules
 from kion_server.entries import views
 from kion_server.errors import Refusal
+from kion_server.languages import dates
+from kion_server.languages.catalogues import LANGUAGE_NAMES
+from kion_server.languages.negotiation import is_english_only
 from kion_server.web.visit import Visit, digest
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=64)
 def _markdown(text: str) -> Markup:
     # This preset escapes raw HTML and drops links that run scripts.
     return Markup(MarkdownIt("js-default").render(text))
@@ -37,12 +42,19 @@ def _score(value: float | None, decimals: int) -> str:
 
 
 def _metric(label: str) -> str:
-    name, _, k = label.partition("@")
+    name, k = label.split("@")
     spelt = name.upper() if name in ("map", "ndcg", "mrr") else name.replace("_", " ").capitalize()
     return f"{spelt}@{k}"
 
 
+def _file_size(size: int) -> str:
+    units = [_("bytes"), _("kB"), _("MB"), _("GB")]
+    power = min((len(str(size)) - 1) // 3, len(units) - 1)
+    return f"{format_decimal(size / 1000**power, '0.#', current_language().code)} {units[power]}"
+
+
 templates = Environment(
+    extensions=["jinja2.ext.i18n"],
     loader=PackageLoader("kion_server.web"),
     autoescape=True,
     auto_reload=False,
@@ -50,10 +62,29 @@ templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.filters.update(
-    markdown=_markdown, time=_time, score=_score, metric=_metric, digest=digest
+templates.policies["ext.i18n.trimmed"] = True
+# In the new style, Jinja escapes the values that it puts into a translation.
+templates.install_gettext_callables(  # type: ignore[attr-defined]
+    lambda message: current_language().catalogue.gettext(message),
+    lambda singular, plural, count: current_language().catalogue.ngettext(singular, plural, count),
+    newstyle=True,
 )
-templates.globals.update(new_form_id=lambda: secrets.token_hex(24))
+templates.filters.update(
+    markdown=_markdown,
+    time=_time,
+    score=_score,
+    metric=_metric,
+    digest=digest,
+    thousands=format_count,
+    file_size=_file_size,
+    log_time=dates.format_log_time,
+)
+templates.tests.update(datetime=lambda value: isinstance(value, datetime))
+templates.globals.update(
+    new_form_id=lambda: secrets.token_hex(24),
+    current_language=current_language,
+    format_period=dates.format_period,
+)
 
 
 def status_of(error: KionError) -> int:
@@ -65,6 +96,7 @@ def status_of(error: KionError) -> int:
 def page(visit: Visit, name: str, /, **values: Any) -> Response:
     account, state = visit.account, visit.state
     team = views.own_team(visit.contest, state, account) if account and account.team else None
+    values.setdefault("page_query", dict(visit.request.query_params))
     html = templates.get_template(f"{name}.html").render(
         page=name,
         visit=visit,
@@ -78,6 +110,7 @@ def page(visit: Visit, name: str, /, **values: Any) -> Response:
         revealed_at=state.revealed_at,
         phase=visit.phase,
         may_change=rules.teams_may_change(visit.phase),
+        languages={} if is_english_only(visit.request.scope) else LANGUAGE_NAMES,
         **values,
     )
     return visit.with_cookie(HTMLResponse(html, status_of(visit.error) if visit.error else 200))

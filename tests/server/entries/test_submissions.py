@@ -167,12 +167,12 @@ def test_the_chart_follows_the_leaders_and_the_record_of_all_teams(site, monkeyp
     for team, quality in ((red, 0.2), (blue, 0.5), (blue, 0.3), (red, 0.1), (red, 0.8)):
         site.enter(team, quality)
     drawn = chart.best_over_time(site.contest, boards.derive(site.contest, boards.BoardName.PUBLIC))
-    rises = [(line.label, line.path.count("V")) for line in drawn.lines]
-    assert rises == [("Best so far", 2), ("red", 1), ("popular", 0)]
+    rises = [(line.row and line.row.team, line.path.count("V")) for line in drawn.lines]
+    assert rises == [(None, 2), ("red", 1), ("popular", 0)]
 
 
 def test_the_board_is_searched_and_paged_and_keeps_the_own_row_in_view(site, monkeypatch):
-    monkeypatch.setattr("kion_server.web.pages.ROWS_PER_PAGE", 1)
+    monkeypatch.setattr("kion_server.web.board_page.ROWS_PER_PAGE", 1)
     site.enter(site.team("Зелёные"), 0.9)
     site.enter(site.team("violet"), 0.5)
     site.enter(own := site.team("orange"), 0.1)

@@ -128,7 +128,7 @@ def test_no_participant_reaches_hidden_files_or_another_teams(site):
 def test_data_needs_a_participant_after_the_start_and_the_board_can_need_one_too(site):
     team = site.team("red")
     site.set(opens_at="2030-05-02 00:00Z")
-    for path in ("/data", "/report", "/api/data", "/api/data/users.csv", "/api/data/release.zip"):
+    for path in ("/report", "/api/data", "/api/data/users.csv", "/api/data/release.zip"):
         assert site.visitor.get(path).status_code in (303, 401)
         assert team.get(path).status_code == 403
     site.wait(days=1)

@@ -1,23 +1,37 @@
 "use strict";
 
+/** One of the translated texts that an element carries, with its `{placeholders}` filled in. */
+function text(element, name, values = {}) {
+  return JSON.parse(element.dataset.texts)[name].replace(/\{(\w+)\}/g, (_, key) => values[key]);
+}
+
 function timeLeft(instant) {
-  const minutes = Math.floor((instant - Date.now()) / 60000);
-  if (minutes < 0) return "passed";
-  const hours = Math.floor(minutes / 60);
-  if (hours >= 24) return `in ${Math.floor(hours / 24)} d ${hours % 24} h`;
-  return hours ? `in ${hours} h ${minutes % 60} min` : `in ${minutes || "under 1"} min`;
+  const total = Math.floor((instant - Date.now()) / 60000);
+  const left = { days: Math.floor(total / 1440), hours: Math.floor(total / 60) % 24, minutes: total % 60 };
+  const largestUnit = Object.keys(left).find((unit) => left[unit]) ?? "soon";
+  return text(document.getElementById("status"), largestUnit, left);
 }
 
 function showLocalTimes() {
+  // The page's language, in the browser's regional form of it if there is one.
+  const { lang } = document.documentElement;
+  const locale = navigator.languages.find((tag) => tag.split("-")[0] === lang) ?? lang;
   const short = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" };
-  const plain = new Intl.DateTimeFormat(undefined, short);
-  const zoned = new Intl.DateTimeFormat(undefined, { ...short, year: "numeric", timeZoneName: "short" });
+  const plain = new Intl.DateTimeFormat(locale, short);
+  const zoned = new Intl.DateTimeFormat(locale, { ...short, year: "numeric", timeZoneName: "short" });
   for (const time of document.querySelectorAll("time")) {
     const instant = new Date(time.dateTime);
     const { style } = time.dataset;
     time.textContent = (style === "short" ? plain : zoned).format(instant);
-    if (style === "left") time.textContent += ` (${timeLeft(instant)})`;
+    if (style === "left" && instant > Date.now()) time.textContent += ` (${timeLeft(instant)})`;
   }
+}
+
+/** When a countdown ends, the phase changes, so the page asks the server for the new one. */
+function tick() {
+  showLocalTimes();
+  const countdown = document.querySelector("time[data-style=left]");
+  if (countdown && new Date(countdown.dateTime) <= Date.now()) refresh().catch(() => {});
 }
 
 async function fetchPage(options) {
@@ -45,8 +59,8 @@ function enablePicks(output) {
   let queue = Promise.resolve();
   let hiding;
 
-  function say(className, text) {
-    Object.assign(output, { className: `${className} toast`, textContent: text, hidden: false });
+  function say(className, message) {
+    Object.assign(output, { className: `${className} toast`, textContent: message, hidden: false });
     clearTimeout(hiding);
     if (!output.matches(".bad")) hiding = setTimeout(() => (output.hidden = true), 4000);
   }
@@ -64,7 +78,7 @@ function enablePicks(output) {
         if (turn === queue) show(fresh);
       } else {
         box.checked = box.defaultChecked;
-        say("alert bad", "This pick may not be saved. Reload the page and check it.");
+        say("alert bad", output.dataset.failure);
       }
     }));
   });
@@ -90,28 +104,30 @@ function enableUpload(form) {
 
   function showVerdict(status, answer) {
     if (status === 0) {
-      return say("bad", "The connection broke", "Upload the file again: a repeat costs nothing.");
+      return say("bad", text(form, "broken"), text(form, "sendAgain"));
     }
     // A browser cannot read a chosen file again once it is fixed and saved.
     input.value = "";
     label.textContent = invitation;
     if (status >= 300) {
-      return say("bad", "Not accepted", answer?.detail ?? `The server answered ${status}. Trying again is safe.`);
+      // A teammate may have used the last attempt, or the deadline may have passed.
+      if (status === 403 || status === 429) refresh();
+      return say("bad", text(form, "refused"), answer?.detail ?? text(form, "noReason", { status }));
     }
     const board = answer.sandbox ? "private" : "public";
     const score = answer[`${board}_score`].toFixed(form.dataset.decimals);
-    const repeat = status === 200 ? [`Your team sent this before, as #${answer.id}. No attempt was used.`] : [];
+    const repeat = status === 200 ? [text(form, "repeat", answer)] : [];
     const lines = [...repeat, ...answer.notices];
-    if (answer.void) lines.unshift("The organiser made this entry void, so it is on no board.");
-    const headline = `${answer.sandbox ? "Sandbox" : "Public"} score ${score}`;
-    say(lines.length ? "warn" : "good", answer.void ? `Entry ${answer.id} is void` : headline, ...lines);
+    if (answer.void) lines.unshift(text(form, "whyVoid"));
+    const headline = text(form, answer.sandbox ? "sandboxScore" : "publicScore", { score });
+    say(lines.length ? "warn" : "good", answer.void ? text(form, "void", answer) : headline, ...lines);
     form.reset();
     refresh();
   }
 
   function send() {
     if (input.files[0].size > form.dataset.megabytes * 1e6) {
-      return say("bad", "Too large", `An upload may have ${form.dataset.megabytes} MB. Compress it with gzip or zip.`);
+      return say("bad", text(form, "refused"), text(form, "tooLarge"));
     }
     const request = new XMLHttpRequest();
     request.open("POST", form.action);
@@ -149,7 +165,7 @@ function enableUpload(form) {
 }
 
 showLocalTimes();
-setInterval(showLocalTimes, 20000);
+setInterval(tick, 20000);
 document.querySelectorAll("#upload").forEach(enableUpload);
 document.querySelectorAll("#pick-status").forEach(enablePicks);
 document.addEventListener("click", (event) => {
@@ -160,3 +176,10 @@ document.addEventListener("click", (event) => {
 });
 // Reloading after a form was sent asks for the page, and does not send the form again.
 history.replaceState(null, "", location.href.replace(/\/admin\/upload$/, "/admin"));
+// Another form's button, or a link, must not silently drop a long text that is not saved yet.
+let sentForm;
+document.addEventListener("submit", (event) => (sentForm = event.target));
+addEventListener("beforeunload", (event) => {
+  const isUnsaved = (area) => area.form !== sentForm && area.value !== area.defaultValue;
+  if ([...document.querySelectorAll("textarea")].some(isUnsaved)) event.preventDefault();
+});
