@@ -25,23 +25,20 @@ class Key:
     options: str
     """The options of the split, as JSON."""
     users: pl.DataFrame
-    """`source_id`, the published `user_id`, and `board` for targets who were dealt to one."""
+    """`source_id`, the published `user_id`, and each target's `board` where users are divided."""
     items: pl.DataFrame
     """`source_id` and the published `item_id`."""
 
 
-def read_labels(competition: str | Path) -> Labels:
-    return _by_board(_read_table(competition, _LABELS))
+def read_labels(competition: str | Path, file: str = _LABELS) -> Labels:
+    pairs = _read_table(competition, file)
+    return {board: pairs.filter(pl.col(BOARD) == board).drop(BOARD) for board in BOARDS}
 
 
 def read_original_labels(competition: str | Path) -> Labels:
     """The labels as the split wrote them, before any correction."""
     is_corrected = Path(competition, HIDDEN, _kept_name(1)).exists()
-    return _by_board(_read_table(competition, _kept_name(1) if is_corrected else _LABELS))
-
-
-def _by_board(pairs: pl.DataFrame) -> Labels:
-    return {board: pairs.filter(pl.col(BOARD) == board).drop(BOARD) for board in BOARDS}
+    return read_labels(competition, _kept_name(1) if is_corrected else _LABELS)
 
 
 def write_labels(competition: str | Path, labels: Labels) -> None:
@@ -65,7 +62,7 @@ def replace_labels(competition: str | Path, labels: Labels) -> None:
 
 def read_kept_labels(competition: str | Path) -> Labels:
     """The labels as they were before the last `replace_labels` that is not undone."""
-    return _by_board(_read_table(competition, _last_kept_name(competition)))
+    return read_labels(competition, _last_kept_name(competition))
 
 
 def restore_kept_labels(competition: str | Path) -> None:

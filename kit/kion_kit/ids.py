@@ -1,4 +1,4 @@
-"""What an id is, and when two spellings are the same id."""
+"""What an id is, and when two ways to write one mean the same id."""
 
 from typing import cast
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 USER = "user_id"
 ITEM = "item_id"
 UNKNOWN = -1
+_SPARE_SLOTS = 1 << 16
 
 
 def typed_ids(ids: pl.Series) -> pl.Series:
@@ -26,12 +27,12 @@ def typed_ids(ids: pl.Series) -> pl.Series:
     return numbers if doubtful.cast(pl.Int64).cast(pl.String).equals(doubtful) else text
 
 
-def _dense_size(ids: pl.Series) -> int | None:
+def _dense_size(ids: pl.Series, spare: int = _SPARE_SLOTS) -> int | None:
     """The size of an array that these ids can index, if a small one will do: it beats hashing."""
     if ids.dtype != pl.Int64 or ids.is_empty() or ids.null_count():
         return None
     low, high = cast(int, ids.min()), cast(int, ids.max())
-    return high + 1 if low >= 0 and high < 8 * len(ids) + (1 << 16) else None
+    return high + 1 if low >= 0 and high < 8 * len(ids) + spare else None
 
 
 def distinct_ids(ids: pl.Series) -> pl.Series:
@@ -60,27 +61,31 @@ def _as_retyped(text: pl.Series) -> pl.Series:
 class IdIndex:
     """Gives each of some distinct ids its position as an int32 code."""
 
-    def __init__(self, ids: pl.Series) -> None:
+    def __init__(self, ids: pl.Series, spare_slots: int = _SPARE_SLOTS) -> None:
         self.ids = ids
         self._positions = pl.int_range(len(ids), dtype=pl.Int32, eager=True)
         self._by_id = None
-        if size := _dense_size(ids):
-            # The last slot answers for every value outside the array.
-            self._by_id = np.full(size + 1, UNKNOWN, dtype=np.int32)
-            self._by_id[ids.to_numpy()] = self._positions.to_numpy()
+        if size := _dense_size(ids, spare_slots):
+            # The first and last slots stand for all values below and above the range.
+            self._by_id = np.full(size + 2, UNKNOWN, dtype=np.int32)
+            self._by_id[ids.to_numpy() + 1] = self._positions.to_numpy()
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def exact_codes(self, values: pl.Series) -> NDArray[np.int32]:
-        """The code of each value that is spelled as one of the ids, or UNKNOWN."""
+        """The code of each value that is written exactly as one of the ids, or UNKNOWN."""
         if self._by_id is not None and values.dtype == pl.Int64:
-            slots = values.fill_null(-1).to_numpy().clip(-1, len(self._by_id) - 1)
-            return self._by_id[slots]
+            codes, done = np.empty(len(values), dtype=np.int32), 0
+            for chunk in (values.fill_null(-1) if values.has_nulls() else values).get_chunks():
+                part = codes[done : done + len(chunk)]
+                self._by_id.take(chunk.to_numpy() + 1, mode="clip", out=part)
+                done += len(chunk)
+            return codes
         return self._exact(values).fill_null(UNKNOWN).to_numpy(writable=True)
 
     def has(self, values: pl.Series) -> NDArray[np.bool_]:
-        """Whether each value is spelled as one of the ids."""
+        """Whether each value is written exactly as one of the ids."""
         return self.exact_codes(values) != UNKNOWN
 
     def codes(self, values: pl.Series) -> NDArray[np.int32]:

@@ -15,7 +15,7 @@ _KEEP_TARGET_SHARE = 0.2
 
 
 class ReadingOptions(Settings):
-    """Where the tables are and how they are spelled. A column is a name, or a position from 1."""
+    """Where the tables are and in which format. A column is a name, or a position from 1."""
 
     user_col: str | None = None
     item_col: str | None = None
@@ -37,12 +37,12 @@ class ReadingOptions(Settings):
 
     @field_validator("encoding", mode="before")
     @classmethod
-    def _joined(cls, encoding: object) -> object:
+    def _join_encodings(cls, encoding: object) -> object:
         return ",".join(encoding) if isinstance(encoding, list) else encoding
 
     @field_validator("separator")
     @classmethod
-    def _usable(cls, separator: str | None) -> str | None:
+    def _check_separator(cls, separator: str | None) -> str | None:
         if separator and set(separator) & set('"\r\n\0'):
             raise ValueError("a quote or a line break cannot separate values")
         return separator and separator.replace("\\t", "\t")
@@ -89,7 +89,7 @@ class SourceOptions(ReadingOptions):
 
     @field_validator("end", mode="before")
     @classmethod
-    def _in_utc(cls, end: object) -> object:
+    def _end_in_utc(cls, end: object) -> object:
         if isinstance(end, str):
             try:
                 end = datetime.fromisoformat(end.strip())
@@ -103,11 +103,11 @@ class SourceOptions(ReadingOptions):
 
     @field_validator("window")
     @classmethod
-    def _spelled_once(cls, window: str | None) -> str | None:
+    def _standard_window(cls, window: str | None) -> str | None:
         return None if window is None else str(Window.parse(window))
 
     @model_validator(mode="after")
-    def _agree(self) -> Self:
+    def _check_combinations(self) -> Self:
         if self.test and (given := self._given("end", "window", *HoldoutRule.model_fields)):
             raise ValueError(f"--test is the split already, so it takes no {_flag(min(given))}")
         if self.test and self.boards == "weeks":

@@ -22,8 +22,8 @@ from kion_kit.splitting.publishing import published_labels, refuse_empty, with_l
 def relabel(competition: str | Path, source: PathOrFrame) -> Labels:
     """The labels that a corrected log gives under the same secret, ids and options.
 
-    The release stays as it is, so its targets and their boards do too: users whom nobody was
-    asked about get no labels. Nothing is written. After a split with `--test`, the log is the
+    The release stays as it is, so its targets and their boards do too: users who are not
+    targets get no labels. Nothing is written. After a split with `--test`, the log is the
     corrected test file.
     """
     key = hidden.read_key(competition)
@@ -35,10 +35,8 @@ def relabel(competition: str | Path, source: PathOrFrame) -> Labels:
             test = read_test_events(path, options)
             if manifest.columns.rating and not test.columns.rating:
                 raise KionError("The labels have ratings, but the corrected test file has none.")
-            events, rules = (
-                with_role_names(test, manifest.columns),
-                options.applied_to(manifest, manifest.columns),
-            )
+            events = with_role_names(test, manifest.columns)
+            rules = options.applied_to(manifest, manifest.columns)
         else:
             log = read_log(path, options).release
             events, rules = log.interactions, log.manifest
@@ -96,13 +94,13 @@ def _is_hidden(
         events.select(*visible, _grade=pl.when(counts_as_hit(events, manifest)).then(grade))
         .with_row_index("_row")
         .join(earlier, pair, "left")
-        .join(train.group_by(pair).len("_of_pair"), pair, "left")
-        .join(train.group_by(visible).len("_alike"), visible, "left")
-        .with_columns(pl.col("_of_pair", "_alike").fill_null(0))
+        .join(train.group_by(pair).len("_pair_count"), pair, "left")
+        .join(train.group_by(visible).len("_row_count"), visible, "left")
+        .with_columns(pl.col("_pair_count", "_row_count").fill_null(0))
         # The occurrences that are likeliest to be in training come first: those that would change
         # the label, and above all those that look like a row of the release.
         .sort(pl.col("_grade").eq_missing(pl.col("_label")), -pl.col("_grade"), nulls_last=True)
-        .sort(occurrence.over(visible) >= pl.col("_alike"), maintain_order=True)
-        .with_columns(_is_hidden=occurrence.over(pair) >= pl.col("_of_pair"))
+        .sort(occurrence.over(visible) >= pl.col("_row_count"), maintain_order=True)
+        .with_columns(_is_hidden=occurrence.over(pair) >= pl.col("_pair_count"))
         .sort("_row")["_is_hidden"]
     )

@@ -17,9 +17,9 @@ from kion_kit.options import SplitOptions
 from kion_kit.reading.log_source import PathOrFrame, as_path
 from kion_kit.reading.own_split import for_test
 from kion_kit.reading.source import Log, read_log
-from kion_kit.release import Holdout, Release, partition
+from kion_kit.release import Holdout, partition
 from kion_kit.release.folder import KION_COLUMNS, RELEASE, write_release
-from kion_kit.splitting.pseudonyms import SOURCE, id_map, seed_of
+from kion_kit.splitting.pseudonyms import SOURCE, IdMap, id_map, seed_of
 from kion_kit.splitting.public_columns import (
     PublicColumns,
     check_publish,
@@ -31,7 +31,6 @@ from kion_kit.splitting.publishing import (
     refuse_empty,
     under_published_ids,
     with_label_items,
-    without_rule_on_ids,
 )
 from kion_kit.splitting.summary import Summary, describe_parts
 from kion_kit.splitting.window_check import check_windows
@@ -61,13 +60,15 @@ def split(source: PathOrFrame, out: str | Path, options: SplitOptions | None = N
     with staged(out) as draft:
         # A folder that cannot be written fails here, before the long work.
         draft.mkdir()
-        holdout, summary, stored = _cut_source(source, options, secret, out.resolve().name)
+        holdout, summary, options = _cut_source(source, options, secret, out.resolve().name)
         with progress("Writing the competition"):
             users = id_map(holdout.release.users[USER], None if options.keep_ids else secret)
             items = id_map(holdout.release.items[ITEM], secret if options.hide_item_ids else None)
+            hidden_ids = {USER: not options.keep_ids, ITEM: options.hide_item_ids}
+            publish = partial(under_published_ids, holdout.release, users, items, hidden_ids)
             jobs = [
-                partial(_write_release, holdout.release, users, items, options, draft),
-                partial(_write_hidden, holdout, users, items, options, stored, secret, draft),
+                lambda: write_release(publish(), draft / RELEASE),
+                lambda: _write_hidden(holdout, users, items, options, secret, draft),
             ]
             in_parallel(operator.call, jobs)
     return summary
@@ -75,8 +76,8 @@ def split(source: PathOrFrame, out: str | Path, options: SplitOptions | None = N
 
 def _cut_source(
     source: PathOrFrame, options: SplitOptions, secret: bytes, folder_name: str
-) -> tuple[Holdout, Summary, str]:
-    """The cut under the log's own ids with the public columns, its summary, and options to keep."""
+) -> tuple[Holdout, Summary, SplitOptions]:
+    """The cut with the log's ids and the public columns, its summary, and the options to store."""
     with as_path(source) as path:
         log = read_log(path, options)
     whole = log.release
@@ -101,11 +102,11 @@ def _cut_source(
         release = replace(release, items=whole.items.filter(pl.col(ITEM).is_in(listed.implode())))
     public = public_columns(whole, release, log.roles, options.publish)
     summary = _summary(log, holdout, options, public)
-    # Labels need no side table, and those files may be gone by the time of a correction.
-    stored = for_test(options, log.item_lists and log.test is not None).model_dump_json(
-        exclude={"users", "items", "secret_from"}, exclude_none=True
+    return (
+        replace(holdout, release=public.select(release)),
+        summary,
+        for_test(options, log.item_lists),
     )
-    return replace(holdout, release=public.select(release)), summary, stored
 
 
 def _summary(log: Log, holdout: Holdout, options: SplitOptions, public: PublicColumns) -> Summary:
@@ -145,23 +146,8 @@ def _small_board_notice(users: int, log: Log) -> str:
     return notice
 
 
-def _write_release(
-    release: Release, users: pl.DataFrame, items: pl.DataFrame, options: SplitOptions, out: Path
-) -> None:
-    is_renamed = {USER: not options.keep_ids, ITEM: options.hide_item_ids}
-    manifest = without_rule_on_ids(release.manifest, {key for key in is_renamed if is_renamed[key]})
-    published = under_published_ids(release, users, items, options.hide_item_ids)
-    write_release(replace(published, manifest=manifest), out / RELEASE)
-
-
 def _write_hidden(
-    holdout: Holdout,
-    users: pl.DataFrame,
-    items: pl.DataFrame,
-    options: SplitOptions,
-    stored: str,
-    secret: bytes,
-    out: Path,
+    holdout: Holdout, users: IdMap, items: IdMap, options: SplitOptions, secret: bytes, out: Path
 ) -> None:
     items = with_label_items(items, holdout.labels, secret if options.hide_item_ids else None)
     hidden.write_labels(out, published_labels(holdout.labels, users, items))
@@ -170,4 +156,6 @@ def _write_hidden(
         for name, events in holdout.hidden.items():
             on_board = pl.col(SOURCE).is_in(events[USER].unique().implode())
             board = pl.when(on_board).then(pl.lit(name)).otherwise(board)
+    # Labels need no side table, and those files may be gone by the time of a correction.
+    stored = options.model_dump_json(exclude={"users", "items", "secret_from"}, exclude_none=True)
     hidden.write_key(out, hidden.Key(secret, stored, users.with_columns(board.alias(BOARD)), items))

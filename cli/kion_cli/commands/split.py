@@ -93,9 +93,11 @@ def _print_summary(summary: "Summary") -> None:
 
 
 def _cells(part: "Part") -> list[str]:
-    from kion_kit.splitting.window_check import spell
+    from kion_kit.splitting.window_check import format_time
 
-    period = [spell(part.period.start), spell(part.period.end)] if part.period else ["", ""]
+    period = (
+        [format_time(part.period.start), format_time(part.period.end)] if part.period else ["", ""]
+    )
     counts = (part.events, part.users, part.items, part.labels)
     shares = (part.cold_share, part.new_item_share)
     return [

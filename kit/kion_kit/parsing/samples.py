@@ -9,9 +9,9 @@ _LISTED_COLUMNS = 30
 _LONGEST_EXAMPLE = 32
 
 
-def sample_of(rows: pl.DataFrame) -> pl.DataFrame:
-    """About a thousand rows from all over the table, which may be sorted."""
-    return rows.gather_every(max(1, rows.height // _SAMPLE_ROWS))
+def sample_of(rows: pl.DataFrame, size: int = _SAMPLE_ROWS) -> pl.DataFrame:
+    """About `size` rows from all over the table, which may be sorted."""
+    return rows.gather_every(max(1, rows.height // size))
 
 
 def most_match(sample: pl.Series, pattern: str) -> bool:

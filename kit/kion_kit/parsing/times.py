@@ -1,4 +1,4 @@
-"""Times as logs spell them, to milliseconds in UTC."""
+"""Parse the time formats of logs into milliseconds in UTC."""
 
 import re
 from datetime import datetime, timedelta
@@ -59,24 +59,28 @@ class NotATime(KionError):
         self.value = value
 
 
-def parse_times(values: pl.Series, spelling: str | None = None) -> pl.Series:
+def parse_times(values: pl.Series, time_format: str | None = None) -> pl.Series:
     """The times, with null for a value that stands for "no date", such as 9999-12-31.
 
-    `spelling` is `--time-format`: an epoch unit, `excel`, an order like `day-first` or a pattern.
+    `time_format` is an epoch unit, `excel`, an order like `day-first` or a pattern.
     """
-    if spelling and spelling not in (*_MILLISECONDS, *_ORDERS, "excel") and "%" not in spelling:
+    if (
+        time_format
+        and time_format not in (*_MILLISECONDS, *_ORDERS, "excel")
+        and "%" not in time_format
+    ):
         raise KionError(
             "--time-format takes day-first, month-first, year-first, s, ms, us, ns, excel "
             "or a pattern like %d.%m.%Y."
         )
     if values.dtype == pl.Date or values.dtype == pl.Datetime:
         times = values.cast(TIME, strict=False)
-    elif spelling and "%" in spelling:
-        times = _by_pattern(values.cast(pl.String).str.strip_chars(), spelling)
+    elif time_format and "%" in time_format:
+        times = _by_pattern(values.cast(pl.String).str.strip_chars(), time_format)
     elif values.dtype.is_numeric():
-        times = _from_numbers(values, spelling)
+        times = _from_numbers(values, time_format)
     else:
-        times = _from_text(values.cast(pl.String), spelling)
+        times = _from_text(values.cast(pl.String), time_format)
     unread = values.is_not_null() & ~times.is_between(EARLIEST, LATEST).fill_null(False)
     if unread.any():
         text = values.filter(unread).cast(pl.String)
@@ -87,7 +91,7 @@ def parse_times(values: pl.Series, spelling: str | None = None) -> pl.Series:
 
 
 def _without_zero_dates(times: pl.Series) -> pl.Series:
-    """The day from which a program counts stands for "no date" where no time is near it."""
+    """An epoch such as 1970-01-01 stands for "no date" where no time is near it."""
     for zero in _ZERO_DATES:
         first = times.min()
         if isinstance(first, datetime) and abs(first - zero) < timedelta(days=1):
@@ -157,26 +161,26 @@ def _from_numbers(numbers: pl.Series, unit: str | None) -> pl.Series:
     return times
 
 
-def _from_text(text: pl.Series, spelling: str | None) -> pl.Series:
+def _from_text(text: pl.Series, time_format: str | None) -> pl.Series:
     if not text.count():
         return text.cast(pl.Int64).cast(TIME)
-    # Most logs keep to one ISO spelling, which then needs a single pass.
+    # Most logs keep to one ISO format, which then needs a single pass.
     first = text.head(1000).drop_nulls().head(1)
     if first.str.contains(r"^\d{4}-").any() and (pattern := _pattern_of(first, _DATES[:1])):
         times = _by_pattern(text, pattern)
         if times.null_count() == text.null_count() and (times >= EARLIEST).all():
             return times
     distinct = text.drop_nulls().unique(maintain_order=True)
-    return text.replace_strict(distinct, _from_mixed(distinct, spelling), return_dtype=TIME)
+    return text.replace_strict(distinct, _from_mixed(distinct, time_format), return_dtype=TIME)
 
 
-def _from_mixed(text: pl.Series, spelling: str | None) -> pl.Series:
-    """Read each spelling in turn, stopping at a value that has none."""
+def _from_mixed(text: pl.Series, time_format: str | None) -> pl.Series:
+    """Try each format in turn, and stop at a value that fits none."""
     text = text.str.strip_chars().str.replace_all(r"\s+", " ")
     text = text.set(text.str.contains(_NO_DATE) & ~text.str.contains(r"^0+(\.0+)?$"), None)
     numbers = text.str.replace(r"^(\d{5,}),(\d+)$", "$1.$2").cast(pl.Float64, strict=False)
-    times = _from_numbers(numbers, spelling)
-    dates = (*(_ORDERS.get(spelling or "") or _ORDERS[_order_of_parts(text)]), *_DATES)
+    times = _from_numbers(numbers, time_format)
+    dates = (*(_ORDERS.get(time_format or "") or _ORDERS[_order_of_parts(text)]), *_DATES)
     text = text.str.replace(_YEAR_LAST + ",?", "$1/$2/$3")
     while len(left := (times.is_null() & numbers.is_null() & text.is_not_null()).arg_true()):
         pattern = _pattern_of(text.gather(left.head(1)), dates)

@@ -81,6 +81,8 @@ def read_events(table: Table, options: SourceOptions, check_ids: bool = True) ->
                 f"Column {columns.rating!r} holds no rating. Name another with --rating-col."
             )
         rows, dropped["with no rating"] = rows.drop_nulls(columns.rating), unrated
+    if options.label_where is not None:  # A wrong condition is refused before the long work.
+        conditions.matches(rows.head(100), options.label_where)
     dropped = {why: count for why, count in dropped.items() if count}
     return Events(rows, columns, roles, dropped, shown)
 

@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import polars as pl
 
@@ -10,17 +11,18 @@ from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER, among, restore_text_ids
 from kion_kit.manifest import Columns
 from kion_kit.options import SourceOptions
-from kion_kit.parsing import conditions
 from kion_kit.parsing.formats.item_lists import holds_item_lists, read_item_lists
 from kion_kit.parsing.formats.tables import Table, read_table
 from kion_kit.reading.events import Events, read_events
 from kion_kit.reading.source_files import sole_table
 
+Options = TypeVar("Options", bound=SourceOptions)
+
 _SAME_SHARE = 0.95
 """A file contains another if it has this share of the other's events."""
 
 
-def for_test(options: SourceOptions, item_lists: bool) -> SourceOptions:
+def for_test(options: Options, item_lists: bool) -> Options:
     """The options for a test file, which is in lists if the training file is."""
     return options.model_copy(update={"item_lists": "unordered"}) if item_lists else options
 
@@ -30,12 +32,9 @@ def read_test_events(path: str | Path, options: SourceOptions) -> Events:
     with tempfile.TemporaryDirectory(prefix="kion-") as scratch:
         table = _read_test_table(Path(path), Path(scratch), options)
     try:
-        events = read_events(table, options.model_copy(update={"holdout": True}), check_ids=False)
-        if options.label_where is not None:
-            conditions.matches(events.rows.head(100), options.label_where)
+        return read_events(table, options.model_copy(update={"holdout": True}), check_ids=False)
     except KionError as error:
         raise KionError(f"The test file {path}: {error}") from error
-    return events
 
 
 def _read_test_table(path: Path, scratch: Path, options: SourceOptions) -> Table:

@@ -23,7 +23,7 @@ def check_id_columns(table: Table, columns: list[RoleColumn], options: SourceOpt
             continue
         ids = table.rows.to_series(column.position - 1)
         problem = _wrong_values(sample[ids.name], table.has_header)
-        # A small log of a large catalogue may never repeat an item, so a header is believed.
+        # A small log of a large catalogue may never repeat an item, so a header is trusted.
         if problem is None and (role == "user" or not table.has_header) and _never_repeats(ids):
             problem = f"every {role} would have one row"
         if problem is not None:
@@ -55,7 +55,7 @@ def _wrong_values(sample: pl.Series, has_header: bool) -> str | None:
 
 
 def _never_repeats(ids: pl.Series) -> bool:
-    """Apart from a few stray rows. The head settles this for any real log, with no full count."""
+    """Whether nearly every id is unique. In a real log, the first rows already show repeats."""
     head = ids.head(_HEAD_ROWS).drop_nulls()
     if len(head) < MIN_ROWS or len(head) - head.n_unique() > 10:
         return False

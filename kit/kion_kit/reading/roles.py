@@ -91,8 +91,8 @@ def _time_columns(sample: pl.DataFrame, free: list[str], ids_needed: int) -> lis
     return after_ids or [name for name in numbers if are_unlike_ids(sample[name])]
 
 
-def _holding_times(sample: pl.DataFrame, options: SourceOptions) -> list[str]:
-    """Of columns that are named like times, those that are. `playtime` is a duration."""
+def _columns_with_times(sample: pl.DataFrame, options: SourceOptions) -> list[str]:
+    """The columns whose values are times. A name can mislead: `playtime` is a duration."""
     times = [column.name for column in sample if look_like_times(column)]
     needs_no_time = options.holdout and options.keep is None and options.time_format is None
     return times if times or needs_no_time else sample.columns
@@ -122,7 +122,7 @@ def find_roles(rows: pl.DataFrame, options: SourceOptions, as_read: list[str]) -
     for role in (role for role in required if role not in given):
         found = candidates(role, [name for name in names if name not in roles.values()])
         if role == "time":
-            found = _holding_times(sample_of(rows.select(found)), options)
+            found = _columns_with_times(sample_of(rows.select(found)), options)
         if len(found) == 1:
             roles[role] = found[0]
         elif required[role]:

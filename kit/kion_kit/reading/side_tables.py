@@ -18,7 +18,7 @@ from kion_kit.reading.headerless_tables import naming_notice, with_item_names, w
 @dataclass(frozen=True)
 class SideTable:
     rows: pl.DataFrame
-    """A row for each id of the table, spelled as in the log."""
+    """A row for each id of the table, written as in the log."""
     notices: list[str]
 
 
@@ -43,7 +43,7 @@ def match_table(table: Table, key: str, log_column: str, ids: pl.Series) -> Side
         rows = rows.rename(item_renames(rows.columns[1:]))
     elif rows.width == 2:
         rows = rows.rename({"playlist_name": "title", "playlist_title": "title"}, strict=False)
-    rows, known = _spelled_as(rows, key, ids)
+    rows, known = _with_log_ids(rows, key, ids)
     if not known.any():
         raise KionError(
             f"No id in the {role} table's column {source!r} is in the log. Its columns are "
@@ -75,8 +75,8 @@ def _with_types(rows: pl.DataFrame, key: str, role: str) -> tuple[pl.DataFrame, 
     return rows, notices
 
 
-def _spelled_as(rows: pl.DataFrame, key: str, ids: pl.Series) -> tuple[pl.DataFrame, pl.Series]:
-    """The rows with the log's spelling of their ids, and which of them the log has."""
+def _with_log_ids(rows: pl.DataFrame, key: str, ids: pl.Series) -> tuple[pl.DataFrame, pl.Series]:
+    """The rows with their ids as the log writes them, and which of them the log has."""
     index = IdIndex(ids)
     own = rows[key]
     if own.dtype == ids.dtype == pl.Int64:
@@ -86,11 +86,11 @@ def _spelled_as(rows: pl.DataFrame, key: str, ids: pl.Series) -> tuple[pl.DataFr
     taken = pl.Series(codes).is_in(pl.Series(exact).implode()).to_numpy()
     codes[(exact == UNKNOWN) & taken] = UNKNOWN
     known = pl.Series(codes != UNKNOWN)
-    spelled = ids.gather(codes.clip(0)).alias(key)
+    matched = ids.gather(codes.clip(0)).alias(key)
     if key == ITEM:
-        spelled = spelled.cast(pl.String).zip_with(known, own.cast(pl.String))
-        spelled = typed_ids(spelled) if ids.dtype == pl.Int64 else spelled
-    return rows.with_columns(spelled), known
+        matched = matched.cast(pl.String).zip_with(known, own.cast(pl.String))
+        matched = typed_ids(matched) if ids.dtype == pl.Int64 else matched
+    return rows.with_columns(matched), known
 
 
 def with_every_id(table: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:

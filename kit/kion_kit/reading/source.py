@@ -51,7 +51,7 @@ class Log:
     test: pl.DataFrame | None = None
     """The events of `--test`. The release has none of them, but its side tables have their ids."""
     item_lists: bool = False
-    """Whether each line of the log was a user followed by their items."""
+    """Whether the test file was read as lines of a user followed by their items."""
 
 
 def load_log(source: str | Path, options: SourceOptions) -> Log:
@@ -77,14 +77,12 @@ def read_log(source: str | Path, options: SourceOptions) -> Log:
             lists = not (tables["log"].has_columns or playlists.is_slice(files.log[0]))
         notices = [*tables["log"].notices, *_file_notices(files, options)]
         events = read_events(tables.pop("log"), options)
-        if options.label_where is not None:
-            conditions.matches(events.rows.head(100), options.label_where)
         manifest = options.applied_to(Manifest(simulated=files.simulated), events.columns)
         if options.test:
             log = _with_test_file(events, tables, manifest, options.test, for_test(options, lists))
         else:
             log = _with_side_tables(events, tables, manifest)
-    return replace(log, notices=[*notices, *log.notices], item_lists=lists)
+    return replace(log, notices=[*notices, *log.notices], item_lists=lists and bool(options.test))
 
 
 def _with_test_file(

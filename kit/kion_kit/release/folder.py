@@ -15,7 +15,7 @@ from kion_kit.parsing.values import typed_table
 from kion_kit.release.download import locate
 from kion_kit.release.roster import Roster
 from kion_kit.release.tables import ReleaseTables
-from kion_kit.submission import spell_lists
+from kion_kit.submission import format_lists
 
 RELEASE = "release"
 MANIFEST = "competition.toml"
@@ -75,7 +75,7 @@ def read_roster(path: str | Path) -> Roster:
 
 
 def write_release(release: ReleaseTables, folder: Path) -> None:
-    """Write the tables in the order they have. How a value is spelled follows from them alone.
+    """Write the tables in the order they have. Value formats depend on these tables alone.
 
     A reader takes the type of the ids from `users` and `items`, so those must list every text id.
     """
@@ -87,7 +87,7 @@ def write_release(release: ReleaseTables, folder: Path) -> None:
     events.write_csv(folder / "interactions.csv", datetime_format="%Y-%m-%d %H:%M:%S%.f")
     typed_table(release.users, USER).write_csv(folder / "users.csv")
     typed_table(release.items, ITEM).write_csv(folder / "items.csv")
-    popular = pl.lit(spell_lists(_popular_items(release).implode()).item())
+    popular = pl.lit(format_lists(_popular_items(release).implode()).item())
     release.targets.to_frame(USER).with_columns(popular.alias(ITEM)).write_csv(folder / SAMPLE)
     release.manifest.write(folder / MANIFEST)
 
@@ -99,9 +99,9 @@ def _popular_items(release: ReleaseTables) -> pl.Series:
     if manifest.columns.time and manifest.holdout is None:
         is_recent = pl.col(manifest.columns.time) >= manifest.length.shift(release.end, -1)
         recent = events.filter(is_recent).group_by(ITEM).len()
-        leaders = recent.filter(pl.col("len") >= pl.col("len").top_k(manifest.k).min()).collect()
-        if leaders.height >= manifest.k:
-            events = events.filter(pl.col(ITEM).is_in(leaders[ITEM].implode()))
+        top_items = recent.filter(pl.col("len") >= pl.col("len").top_k(manifest.k).min()).collect()
+        if top_items.height >= manifest.k:
+            events = events.filter(pl.col(ITEM).is_in(top_items[ITEM].implode()))
     counts = events.group_by(ITEM).agg(recent=is_recent.sum(), count=pl.len())
     ranked = counts.sort("recent", "count", ITEM, descending=[True, True, False])
     return ranked.head(manifest.k).collect()[ITEM]

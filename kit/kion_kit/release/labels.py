@@ -17,7 +17,9 @@ Labels = dict[str, pl.DataFrame]
 def counts_as_hit(events: pl.DataFrame, manifest: Manifest) -> pl.Series:
     """Which events would be labels. A rule on a column that `events` lacks is ignored."""
     rules = [pl.repeat(True, pl.len())]
-    if manifest.label_where is not None and conditions.can_answer(events, manifest.label_where):
+    if manifest.label_where is not None and conditions.has_columns_for(
+        events, manifest.label_where
+    ):
         rules.append(pl.lit(conditions.matches(events, manifest.label_where)))
     if manifest.relevant_from is not None and manifest.columns.rating is not None:
         rules.append(pl.col(manifest.columns.rating) >= manifest.relevant_from)

@@ -1,4 +1,4 @@
-"""The little of a release that checking and scoring need."""
+"""The parts of a release that checking and scoring need."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -17,7 +17,7 @@ class Roster:
     targets: pl.Series
     """The users that a submission must list, sorted."""
     hot: NDArray[np.bool_]
-    """Beside `targets`: whether each has a training event."""
+    """For each target: whether they have a training event."""
     item_counts: pl.DataFrame
     """Every published item, sorted, with its number of training events in `count`."""
 
@@ -28,8 +28,8 @@ class Roster:
         """Stream through `events`, which may be larger than memory."""
         seen = events.select(USER).join(targets.to_frame(USER).lazy(), on=USER, how="semi").unique()
         listed = items.lazy().select(ITEM, count=pl.lit(0, pl.UInt32))
-        tallies = pl.concat([listed, events.select(ITEM, count=pl.lit(1, pl.UInt32))])
+        occurrences = pl.concat([listed, events.select(ITEM, count=pl.lit(1, pl.UInt32))])
         hot, counts = pl.collect_all(
-            [seen, tallies.group_by(ITEM).sum().sort(ITEM)], engine="streaming"
+            [seen, occurrences.group_by(ITEM).sum().sort(ITEM)], engine="streaming"
         )
         return cls(manifest, targets, targets.is_in(hot[USER].implode()).to_numpy(), counts)

@@ -47,7 +47,9 @@ def histories(facts: Facts) -> Section | None:
 
 def demographics(facts: Facts) -> Section | None:
     users = facts.release.users
-    names = [column.name for column in users.drop(USER, TITLE, strict=False) if _is_trait(column)]
+    names = [
+        column.name for column in users.drop(USER, TITLE, strict=False) if _is_categorical(column)
+    ]
     if not (names := names[:_MOST_PANELS]):
         return None
     groups = {"users with events": facts.users[USER], "target users": facts.release.targets}
@@ -68,8 +70,8 @@ def demographics(facts: Facts) -> Section | None:
     return Section("Demographics", "The share of users with each of the commonest values.", figure)
 
 
-def _is_trait(column: pl.Series) -> bool:
-    """Whether a column has few enough values for bars to say something."""
+def _is_categorical(column: pl.Series) -> bool:
+    """Whether a column has few enough values for a bar chart."""
     return column.count() > 0 and column.n_unique() <= max(_MOST_BARS, min(300, len(column) // 5))
 
 

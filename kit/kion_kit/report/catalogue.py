@@ -16,7 +16,7 @@ _FITTED_FROM_EVENTS = 5
 def zipf_fit(counts: np.ndarray) -> tuple[float, float, int] | None:
     """The exponent s and the scale c of `events ≈ c / rank^s`, and the number of ranks fitted.
 
-    This is least squares on logarithms over the head of `counts`, which fall. In the tail, counts
+    This is least squares on logarithms over the head of the sorted `counts`. In the tail, counts
     of a few events are mostly noise, and would outnumber the head.
     """
     head = counts[:_FITTED_RANKS]

@@ -35,7 +35,7 @@ class Steps:
             return None
         events = facts.release.interactions
         times, end = events[column], facts.release.end
-        # A few events with a stray date would squeeze all the others into one step.
+        # A few events with an outlying date would squeeze all the others into one step.
         first: datetime = events.select(pl.col(column).quantile(0.0005, "lower")).item()
         weeks = (end - first) / timedelta(weeks=1)
         has_clock = (times.head(10_000).dt.truncate("1d") != times.head(10_000)).any()
@@ -67,7 +67,7 @@ class Steps:
 
 def growth(steps: Steps) -> Section:
     events, edges = steps.events, date2num(steps.edges.to_list())
-    # A user's hash above the step: once sorted, each user's steps stand together and in order.
+    # The user's hash is in the high bits and the step in the low, so sorting groups users.
     users, step = events[USER].hash().to_numpy(), (events[_STEP] + 1).to_numpy()
     active = distinct(users << _STEP_BITS | step.astype(np.uint64))
     is_first = np.append(True, np.diff(active >> _STEP_BITS) > 0)

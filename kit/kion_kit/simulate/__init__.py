@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER
 from kion_kit.reading.source_files import SIMULATED
-from kion_kit.simulate.world import DAYS, TASTE_CEILING, Audience, Catalogue, daily_shares
+from kion_kit.simulate.world import DAYS, MAX_TASTE_WEIGHT, Audience, Catalogue, daily_shares
 from kion_kit.support.files import refuse_existing, staged
 from kion_kit.support.progress import progress
 
@@ -47,7 +47,7 @@ def simulate(out: str | Path, scale: float = 1, seed: int = 0, items: int | None
         draft.mkdir()
         catalogue = Catalogue.draw(items or max(MIN_ITEMS, round(ITEMS * scale**0.5)), random)
         audience = Audience.draw(round(VIEWERS * scale), catalogue, random)
-        views = _distinct(_views(audience, catalogue, random), round(EVENTS * scale), random)
+        views = _last_views(_views(audience, catalogue, random), round(EVENTS * scale), random)
         with (draft / "interactions.csv").open("wb") as file:
             for start in range(0, len(views), 1 << 20):
                 rows = _rows(views[start : start + (1 << 20)], audience, catalogue, random)
@@ -86,7 +86,7 @@ def _views(audience: Audience, catalogue: Catalogue, random: Generator) -> NDArr
         stop = np.where(
             by_genre, catalogue.genre_starts[genre + 1], catalogue.niche_starts[niche + 1]
         )
-        items = _draw(weights.clip(max=TASTE_CEILING), first, stop, random)
+        items = _draw(weights.clip(max=MAX_TASTE_WEIGHT), first, stop, random)
         fashionable = mood < _GLOBAL_SHARE
         items[fashionable] = random.choice(
             catalogue.size, fashionable.sum(), p=weights / weights.sum()
@@ -110,7 +110,7 @@ def _draw(
     return (below.searchsorted(random.uniform(below[first], below[stop])) - 1).clip(first, stop - 1)
 
 
-def _distinct(views: NDArray[np.int64], most: int, random: Generator) -> NDArray[np.int64]:
+def _last_views(views: NDArray[np.int64], most: int, random: Generator) -> NDArray[np.int64]:
     """As in Kion: only the last view of each pair, and rows in no order."""
     views.sort()
     views = views[np.append(views[1:] >> 8 != views[:-1] >> 8, True)]

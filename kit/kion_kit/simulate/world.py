@@ -14,8 +14,8 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 DAYS = 163
-TASTE_CEILING = 6
-"""The most weight that an item has in a choice by taste; hits get the rest from fashion."""
+MAX_TASTE_WEIGHT = 6
+"""An item's largest weight in a choice by taste. Popular items get the rest from trends."""
 # Views in thousands, by day and by popularity rank.
 _GROWTH = {0: 14, 30: 15, 50: 23, 85: 31, 110: 46, 140: 50, 162: 50}
 _RANKED_VIEWS = {
@@ -193,7 +193,7 @@ class Audience:
         groups = np.arange(4 * len(_AGES))
         liking = np.exp(by_age[groups // 4] + by_sex[groups // 2 % 2] + by_children[groups % 2])
         liking /= liking.mean(axis=0)
-        niche_appeal = np.bincount(catalogue.niche, catalogue.appeal.clip(max=TASTE_CEILING))
+        niche_appeal = np.bincount(catalogue.niche, catalogue.appeal.clip(max=MAX_TASTE_WEIGHT))
         niche = np.empty(viewers, dtype=np.int64)
         for group in groups:
             members = np.flatnonzero(segment[:viewers] == group)

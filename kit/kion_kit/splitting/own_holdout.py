@@ -1,18 +1,11 @@
 """The organiser's own split as one holdout, on which a backtest scores models."""
 
-from dataclasses import replace
-
 from kion_kit.ids import ITEM, USER
 from kion_kit.reading.source import Log
 from kion_kit.release import Holdout, partition
 from kion_kit.splitting.pseudonyms import id_map, renamed, with_unpublished
 from kion_kit.splitting.public_columns import check_publish, public_columns
-from kion_kit.splitting.publishing import (
-    published_labels,
-    refuse_empty,
-    under_published_ids,
-    without_rule_on_ids,
-)
+from kion_kit.splitting.publishing import published_labels, refuse_empty, under_published_ids
 
 
 def own_holdout(
@@ -32,9 +25,8 @@ def own_holdout(
     release, secret = public.select(holdout.release), str(seed).encode()
     users, items = id_map(release.users[USER], secret), id_map(release.items[ITEM], secret)
     items = with_unpublished(items, log.test[ITEM], secret)
-    manifest = without_rule_on_ids(release.manifest, {USER, ITEM})
     return Holdout(
-        replace(under_published_ids(release, users, items, items_hidden=True), manifest=manifest),
+        under_published_ids(release, users, items, hidden_ids={USER: True, ITEM: True}),
         published_labels(holdout.labels, users, items),
         {board: renamed(renamed(holdout.hidden[board], users), items)},
     ), public.withheld

@@ -9,13 +9,14 @@ import polars as pl
 from kion_kit.ids import IdIndex, typed_ids
 
 SOURCE = "source_id"
+IdMap = pl.DataFrame
 
 
 def seed_of(secret: bytes) -> int:
     return int.from_bytes(hmac.digest(secret, b"cut", "sha256"))
 
 
-def id_map(ids: pl.Series, secret: bytes | None) -> pl.DataFrame:
+def id_map(ids: pl.Series, secret: bytes | None) -> IdMap:
     """`source_id` beside the published id: a secret permutation of 0..n-1, or else the id itself.
 
     Both follow from the set of `ids` alone, not from their order or from the type that the
@@ -31,7 +32,7 @@ def id_map(ids: pl.Series, secret: bytes | None) -> pl.DataFrame:
     return pl.DataFrame([ids.gather(order).alias(SOURCE), published])
 
 
-def with_unpublished(known: pl.DataFrame, ids: pl.Series, secret: bytes | None) -> pl.DataFrame:
+def with_unpublished(known: IdMap, ids: pl.Series, secret: bytes | None) -> IdMap:
     """`known`, and rows for the `ids` that it lacks: items that occur in the labels alone.
 
     Their pseudonyms have 52 bits, since n, n + 1 and so on could be guessed and probed.
@@ -46,7 +47,7 @@ def with_unpublished(known: pl.DataFrame, ids: pl.Series, secret: bytes | None) 
     return pl.concat([known, added], how="vertical_relaxed") if len(new) else known
 
 
-def renamed(table: pl.DataFrame, mapping: pl.DataFrame) -> pl.DataFrame:
+def renamed(table: pl.DataFrame, mapping: IdMap) -> pl.DataFrame:
     """`table` under the published ids of an id map that has all of its own."""
     source, published = mapping.get_columns()
     if source.equals(published, check_dtypes=True) and source.dtype == table[published.name].dtype:

@@ -14,6 +14,7 @@ from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER
 from kion_kit.parsing import conditions
 from kion_kit.parsing.formats.columns import listed, plain_name, words
+from kion_kit.parsing.samples import sample_of
 from kion_kit.release import Release
 from kion_kit.release.tables import TITLE
 
@@ -85,7 +86,7 @@ def public_columns(
     a hidden event.
     """
     profile = [*KION_USER_COLUMNS, *([TITLE] if log.manifest.holdout else [])]
-    users, items = _sample(release.users), _sample(release.items)
+    users, items = (sample_of(table, _SAMPLED_ROWS) for table in (release.users, release.items))
     safe_of_users = [
         column.name for column in users if column.name in profile and not _copies_id(column, users)
     ]
@@ -134,10 +135,6 @@ def _chosen(table: pl.DataFrame, usual: list[str], publish: tuple[str, ...]) -> 
 
 def _source_ids(roles: dict[str, str]) -> set[str]:
     return {roles.get("user", USER), roles.get("item", ITEM)} - {USER, ITEM}
-
-
-def _sample(table: pl.DataFrame) -> pl.DataFrame:
-    return table.gather_every(max(1, table.height // _SAMPLED_ROWS))
 
 
 def _describes_the_item(column: pl.Series) -> bool:

@@ -1,42 +1,35 @@
 """How a cut log is published: under which ids, and in which order."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
-from kion_kit.manifest import Manifest
 from kion_kit.parsing import conditions
 from kion_kit.parsing.times import are_dates
 from kion_kit.parsing.values import typed
 from kion_kit.release import Release
 from kion_kit.release.labels import Labels
-from kion_kit.splitting.pseudonyms import renamed, with_unpublished
+from kion_kit.splitting.pseudonyms import IdMap, renamed, with_unpublished
 from kion_kit.support.threads import in_parallel
 
 
 def under_published_ids(
-    release: Release, users: pl.DataFrame, items: pl.DataFrame, items_hidden: bool
+    release: Release, users: IdMap, items: IdMap, hidden_ids: dict[str, bool]
 ) -> Release:
     """Every table sorted by published id, because the order of a log can follow its real ids."""
-    return replace(
-        release,
-        interactions=_published_events(release, users, items, items_hidden),
+    manifest, rule = release.manifest, release.manifest.label_where
+    # A `--label-where` on real ids would name them, and would pick wrong rows by pseudonym.
+    if rule and any(hidden_ids.get(name.lower()) for name in conditions.columns_in(rule)):
+        manifest = manifest.model_copy(update={"label_where": None})
+    return Release(
+        manifest,
+        interactions=_published_events(release, users, items, hidden_ids[ITEM]),
         users=renamed(release.users, users).sort(USER),
         items=renamed(release.items, items).sort(ITEM),
         targets=renamed(release.targets.to_frame(USER), users)[USER].sort(),
     )
-
-
-def without_rule_on_ids(manifest: Manifest, renamed_ids: set[str]) -> Manifest:
-    """A `--label-where` on real ids would name them, and would pick wrong rows by pseudonym."""
-    rule = manifest.label_where
-    if rule is None or not renamed_ids & {name.lower() for name in conditions.columns_in(rule)}:
-        return manifest
-    return manifest.model_copy(update={"label_where": None})
 
 
 def refuse_empty(labels: Labels) -> None:
@@ -48,11 +41,11 @@ def refuse_empty(labels: Labels) -> None:
             )
 
 
-def with_label_items(items: pl.DataFrame, labels: Labels, secret: bytes | None) -> pl.DataFrame:
+def with_label_items(items: IdMap, labels: Labels, secret: bytes | None) -> IdMap:
     return with_unpublished(items, pl.concat([pairs[ITEM] for pairs in labels.values()]), secret)
 
 
-def published_labels(labels: Labels, users: pl.DataFrame, items: pl.DataFrame) -> Labels:
+def published_labels(labels: Labels, users: IdMap, items: IdMap) -> Labels:
     return {
         board: renamed(renamed(pairs, users), items).sort(USER, ITEM)
         for board, pairs in labels.items()
@@ -60,7 +53,7 @@ def published_labels(labels: Labels, users: pl.DataFrame, items: pl.DataFrame) -
 
 
 def _published_events(
-    release: Release, users: pl.DataFrame, items: pl.DataFrame, items_hidden: bool
+    release: Release, users: IdMap, items: IdMap, items_hidden: bool
 ) -> pl.DataFrame:
     """A user's events are in order of time and position, and then as the log had them."""
     maps, roles = {USER: users, ITEM: items}, release.manifest.columns

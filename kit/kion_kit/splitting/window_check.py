@@ -8,11 +8,11 @@ import polars as pl
 from kion_kit.errors import KionError
 from kion_kit.release import Release
 
-THIN_SHARE = 0.05
+NEAR_EMPTY_SHARE = 0.05
 """A hidden window is near-empty with less than this share of a typical window's events."""
 ENOUGH_EVENTS = 1000
 """A window that `--end` chose on purpose passes with so many, however small its share."""
-_STRAY_SHARE = 0.25
+_EMPTY_TAIL_SHARE = 0.25
 """The last window may be near-empty for less than this share of its length."""
 _HOUR = 3_600_000
 
@@ -30,23 +30,23 @@ def check_windows(log: Release, end: datetime | None) -> None:
         return
     better = next((each for each in timeline.busy_ends() if not timeline.problem(each)), None)
     if better is not None:
-        raise KionError(f"{problem} Use --end {spell(better)}.")
-    first, last = times.sort().gather([0, -1])
+        raise KionError(f"{problem} Use --end {format_time(better)}.")
+    first, last = map(format_time, times.sort().gather([0, -1]))
     if first == last:
         raise KionError(
-            f"Every event is at {spell(first)}, so the log cannot be cut by time. "
+            f"Every event is at {first}, so the log cannot be cut by time. "
             "Use --holdout, or name another column with --time-col."
         )
     other_cuts = "--holdout, which needs no window"
     if manifest.boards == "weeks":
         other_cuts = f"--boards users, which needs one window only, or {other_cuts}"
     raise KionError(
-        f"{problem} The log runs from {spell(first)} to {spell(last)}. Choose another --window, "
+        f"{problem} The log runs from {first} to {last}. Choose another --window, "
         f"or use {other_cuts}."
     )
 
 
-def spell(instant: datetime) -> str:
+def format_time(instant: datetime) -> str:
     return instant.date().isoformat() if instant.time() == time() else instant.isoformat()
 
 
@@ -69,29 +69,33 @@ class _Timeline:
         edges = [self.window.shift(end, -back) for back in range(self.horizons, -1, -1)]
         before = self._before(np.array(edges, dtype="datetime64[ms]").astype(np.int64))
         if before[0] == 0:
-            return f"No event comes before {spell(edges[0])}, so there is nothing to train on."
+            return (
+                f"No event comes before {format_time(edges[0])}, so there is nothing to train on."
+            )
         for opens, closes, events in zip(edges, edges[1:], np.diff(before), strict=False):
-            if events < THIN_SHARE * self.typical and not (chosen and events >= ENOUGH_EVENTS):
+            if events < NEAR_EMPTY_SHARE * self.typical and not (
+                chosen and events >= ENOUGH_EVENTS
+            ):
                 return (
-                    f"The hidden window from {spell(opens)} to {spell(closes)} has {events:,} "
-                    f"events, where a typical one has {self.typical:,.0f}."
+                    f"The hidden window from {format_time(opens)} to {format_time(closes)} has "
+                    f"{events:,} events, where a typical one has {self.typical:,.0f}."
                 )
-        return None if chosen else self._stray_tail(end)
+        return None if chosen else self._empty_tail(end)
 
-    def _stray_tail(self, end: datetime) -> str | None:
+    def _empty_tail(self, end: datetime) -> str | None:
         """A few late rows move the default end, and leave much of the last window empty."""
         last = np.array([end], dtype="datetime64[ms]").astype(np.int64)
         spans = np.arange(self.length // self.step, 1, -1) * self.step
-        spans = spans[spans >= _STRAY_SHARE * self.length]
+        spans = spans[spans >= _EMPTY_TAIL_SHARE * self.length]
         events = self._before(last) - self._before(last - spans)
         usual = self.typical * spans / self.length
-        thin = np.flatnonzero(np.maximum(events, 1) < THIN_SHARE * usual)
+        thin = np.flatnonzero(np.maximum(events, 1) < NEAR_EMPTY_SHARE * usual)
         if not len(thin):
             return None
         longest = thin[0]
         start = end - timedelta(milliseconds=int(spans[longest]))
         return (
-            f"The log seems to end at {spell(start)}: from then to {spell(end)} it has "
+            f"The log seems to end at {format_time(start)}: from then to {format_time(end)} it has "
             f"{events[longest]:,} events, where about {usual[longest]:,.0f} would be usual."
         )
 
@@ -99,6 +103,6 @@ class _Timeline:
         """The ends of the last days (or hours) with a fair share of events, latest first."""
         step = self.step
         slots, counts = np.unique(self.times // step, return_counts=True)
-        busy = slots[counts >= 2 * THIN_SHARE * self.typical * min(1, step / self.length)]
+        busy = slots[counts >= 2 * NEAR_EMPTY_SHARE * self.typical * min(1, step / self.length)]
         ends: list[datetime] = ((busy[::-1][:200] + 1) * step).astype("datetime64[ms]").tolist()
         return ends

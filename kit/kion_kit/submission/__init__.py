@@ -67,7 +67,7 @@ def _one_row_per_user(table: pl.DataFrame) -> pl.DataFrame:
             f"User {users.filter(users.is_duplicated())[0]!r} has several rows. Give each user "
             "one list or, with one item a row, add a rank or a score column."
         )
-    return pl.DataFrame({USER: users, ITEM: spell_lists(_id_lists(items))})
+    return pl.DataFrame({USER: users, ITEM: format_lists(_id_lists(items))})
 
 
 def _group_by_user(
@@ -96,13 +96,13 @@ def _filled(values: pl.Series, what: str) -> pl.Series:
     return values
 
 
-def spell_lists(lists: pl.Series) -> pl.Series:
+def format_lists(lists: pl.Series) -> pl.Series:
     """Each list in brackets. Only ids that could be misread there are quoted, as in JSON."""
     texts = lists.cast(pl.List(pl.String))
     ids = lists.explode()
     if ids.dtype == pl.String:
-        awkward = ids.filter(ids.str.contains(r"""[\s,;|'"\[\](){}\\]""")).unique()
-        quoted = {item: json.dumps(item, ensure_ascii=False) for item in awkward}
+        punctuated = ids.filter(ids.str.contains(r"""[\s,;|'"\[\](){}\\]""")).unique()
+        quoted = {item: json.dumps(item, ensure_ascii=False) for item in punctuated}
         if quoted:
             texts = texts.list.eval(pl.element().replace(quoted))
     return ("[" + texts.list.join(", ").fill_null("") + "]").alias(lists.name)

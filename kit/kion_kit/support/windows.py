@@ -27,8 +27,8 @@ class Window:
     @classmethod
     def parse(cls, text: str) -> "Window":
         match = re.fullmatch(r"([1-9]\d{0,3})\s*([a-z]+)", text.strip().lower())
-        for unit, spellings in _UNITS.items():
-            if match and match[2] in spellings:
+        for unit, names in _UNITS.items():
+            if match and match[2] in names:
                 return cls(int(match[1]), unit)
         raise KionError(f"{text!r} is not a window. Write it like 12h, 7d, 2w, 1mo or 1y.")
 

@@ -18,7 +18,7 @@ class ParsedRows:
     users: pl.Series
     items: pl.Series
     lines: np.ndarray
-    """Where each row starts, pluralize from 1."""
+    """Where each row starts, counted from 1."""
     lengths: np.ndarray | None = None
     """Each row's number of items, or None in a long table, which has one item a row."""
     order: np.ndarray | None = None

@@ -18,13 +18,7 @@ class Vocabulary:
         self.has_small_ids = (
             self.numeric and len(ids) > 0 and ids.is_between(0, _MAX_TABLE_ID).all()
         )
-        self.index = IdIndex(ids)
-        self._table: NDArray[np.int32] | None = None
-        if self.has_small_ids:
-            numbers = ids.to_numpy()
-            # The first and last elements stand for all ids below and above the range.
-            self._table = np.full(numbers.max() + 3, UNKNOWN, dtype=np.int32)
-            self._table[numbers + 1] = np.arange(len(ids))
+        self.index = IdIndex(ids, spare_slots=_MAX_TABLE_ID)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -49,15 +43,8 @@ class Vocabulary:
         if self.numeric and not values.dtype.is_integer():
             numbers = values.str.strip_suffix(".0").cast(pl.Int64, strict=False)
             values = values if numbers.has_nulls() else numbers
-        if self._table is None or not values.dtype.is_integer():
-            return self.index.codes(values)
-        codes = np.empty(len(values), dtype=np.int32)
-        done = 0
-        for chunk in values.get_chunks():
-            part = codes[done : done + len(chunk)]
-            self._table.take(chunk.to_numpy() + 1, mode="clip", out=part)
-            done += len(chunk)
-        return codes
+        both_integers = self.numeric and values.dtype.is_integer()
+        return self.index.exact_codes(values) if both_integers else self.index.codes(values)
 
     def sort_keys(self, unknown: pl.Series) -> np.ndarray:
         """Each code's position when sorted by id: as numbers if the published ids are integers."""

@@ -91,7 +91,7 @@ class SourceFile:
 
 
 def may_hold_data(name: str) -> bool:
-    """Whether a file in a folder or archive is more than a README, a licence or system litter."""
+    """Whether a file in a folder or archive is not a README, a licence or a system file."""
     return not (is_metadata(name) or re.fullmatch(_NOT_DATA, PurePosixPath(name.lower()).name))
 
 

@@ -12,7 +12,7 @@ INDEX = "index"
 _PEOPLE = "user|customer|visitor|client|member|reader|listener|playlist"
 _THINGS = "item|movie|film|product|stock|article|track|song|artist|anime|book|video|game|content"
 
-# For each role, patterns from the surest down. They match a whole name, as `words` spells it.
+# For each role, patterns from the most certain down. They match a whole name in snake case.
 _PATTERNS = {
     "user": (
         "user_?id",
@@ -100,9 +100,9 @@ def item_renames(names: list[str]) -> dict[str, str]:
 
 
 def kion_renames(names: list[str]) -> dict[str, str]:
-    """Kion's own spelling for a side table's columns like `Release Year`."""
-    spellings = {words(name): name for name in names}
-    return {spellings[own]: own for own in _KION_NAMES if own in spellings and own not in names}
+    """Kion's own names for a side table's columns like `Release Year`."""
+    by_words = {words(name): name for name in names}
+    return {by_words[own]: own for own in _KION_NAMES if own in by_words and own not in names}
 
 
 def listed(names: list[str]) -> str:

@@ -22,7 +22,7 @@ _VALUE = r"""[^\s,;"'\[\]]+"""
 _ID = r"(?!\d+-\d+-\d+$)(?=.*\d)[\w-]+"
 _MAX_HEADER_LINES = 5
 _SORTED_SHARE = 0.98
-"""Lines are sorted if this share of their steps, from one item to the next, go the same way."""
+"""Lines count as sorted if this share of neighbouring items are in the same order."""
 _NOTICES = {
     "ordered": "Their order became the column `position`. If that order means nothing, give "
     "--item-lists unordered, so that it is not published.",

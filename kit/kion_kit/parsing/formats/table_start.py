@@ -51,7 +51,7 @@ def find_layout(
 def _try_separator(
     head: str, separator: str, keys: set[str]
 ) -> tuple[tuple[int, int], Layout] | None:
-    """The layout under this separator, after a figure of how well it fits."""
+    """A score for how well this separator fits, and the layout that it gives."""
     rows = dict(islice(_filled_rows(head, separator), _HEAD_ROWS))
     if not rows:
         return None
@@ -69,12 +69,12 @@ def _try_separator(
     if named == 1 and any(_is_data(rows[line], width) for line in hits if line <= start):
         named = 0
     if not named:
-        full = (line for line, cells in rows.items() if _fills(cells, width))
+        full = (line for line, cells in rows.items() if _is_mostly_filled(cells, width))
         start = next(full, min(rows))
     return (named, alike), Layout(separator, start, rows[start], named > 0)
 
 
-def _fills(cells: list[str], width: int) -> bool:
+def _is_mostly_filled(cells: list[str], width: int) -> bool:
     return len(cells) >= width and 2 * sum(map(bool, cells)) > min(width, 4)
 
 
@@ -83,7 +83,7 @@ def _is_data(cells: list[str], width: int) -> bool:
 
 
 def _filled_rows(head: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row that has a value, after the number of lines above it."""
+    """For each row that has a value: the number of lines above it, and its cells."""
     lines = io.StringIO(head[:HEAD_BYTES], newline=None)
     if len(separator) > 1:
         pieces = (line.replace(separator, "\x1f") for line in lines)

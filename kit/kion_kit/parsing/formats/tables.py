@@ -77,7 +77,7 @@ def read_head(file: SourceFile, options: ReadingOptions) -> str:
 
 
 def _with_plain_columns(rows: pl.DataFrame) -> Table:
-    rows.columns = _distinct(rows.columns)
+    rows.columns = _unique_names(rows.columns)
     return Table(flattened(rows), has_header=True)
 
 
@@ -89,7 +89,7 @@ def _read_text(file: SourceFile, options: ReadingOptions) -> Table:
         has_numbers = any(re.match(r"-?\d", cell) for cell in layout.first_row)
         has_header = layout.named or not (has_numbers or layout.separator == "::")
     rows = None
-    if encoding == UTF_8 and _suits_polars(head, layout.separator):
+    if encoding == UTF_8 and _polars_can_read(head, layout.separator):
         with suppress(pl.exceptions.PolarsError):
             rows = _read_regular(file.path, layout, has_header)
     if rows is None:
@@ -99,13 +99,13 @@ def _read_text(file: SourceFile, options: ReadingOptions) -> Table:
             regular = replace(layout, separator=_UNIT_SEPARATOR, skip_lines=0)
             rows = _read_regular(copy, regular, has_header)
     if has_header:
-        rows.columns = _distinct(layout.first_row)
-    elif options.header is None and _numbers_the_columns(layout.first_row, rows):
+        rows.columns = _unique_names(layout.first_row)
+    elif options.header is None and _is_numbered_header(layout.first_row, rows):
         return _without_column_numbers(file, layout.first_row, rows)
     return Table(rows, has_header)
 
 
-def _numbers_the_columns(first_row: list[str], rows: pl.DataFrame) -> bool:
+def _is_numbered_header(first_row: list[str], rows: pl.DataFrame) -> bool:
     """Whether the first row is `0,1,2`, the header that pandas gives to columns with no names."""
     cells = first_row[1:] if first_row[0] == "" else first_row
     if len(cells) < 2 or rows.height < 2 or cells != list(map(str, range(len(cells)))):
@@ -134,7 +134,7 @@ def _layout(head: str, options: ReadingOptions, separator: str | None) -> Layout
     return layout
 
 
-def _suits_polars(head: str, separator: str) -> bool:
+def _polars_can_read(head: str, separator: str) -> bool:
     """Polars splits on one byte, ends lines at LF, and takes a quote after a space for text."""
     if len(separator.encode()) > 1 or separator == " ":
         return False
@@ -154,7 +154,7 @@ def _read_regular(path: Path, layout: Layout, has_header: bool) -> pl.DataFrame:
         raise_if_empty=False,
         glob=False,
     )
-    # Narrowing batch by batch keeps most of the text from ever being in memory at once.
+    # Casting to integers batch by batch keeps most of the text from ever being in memory at once.
     batches = [
         pl.DataFrame([typed_ids(column) for column in batch])
         for batch in scan.collect_batches(chunk_size=_BATCH_ROWS)
@@ -168,7 +168,7 @@ def _write_regular(path: Path, copy: Path, layout: Layout, encoding: str) -> Non
     with path.open(encoding=encoding) as source, copy.open("w", encoding="utf-8") as out:
         writer = csv.writer(out, delimiter=_UNIT_SEPARATOR, lineterminator="\n")
         lines = islice(source, layout.skip_lines, None)
-        split = _split_plainly if len(separator) > 1 or separator == "\t" else _split_as_csv
+        split = _split_at_separator if len(separator) > 1 or separator == "\t" else _split_as_csv
         for line, cells in split(lines, separator, layout.skip_lines + 1):
             if len(cells) != width:
                 if any(cell.strip() for cell in cells[width:]):
@@ -180,7 +180,7 @@ def _write_regular(path: Path, copy: Path, layout: Layout, encoding: str) -> Non
             writer.writerow(cells)
 
 
-def _split_plainly(
+def _split_at_separator(
     lines: Iterable[str], separator: str, first: int
 ) -> Iterator[tuple[int, list[str]]]:
     """For `::` and tabs, where a quote is most often just a character."""
@@ -206,7 +206,7 @@ def _split_as_csv(
         raise KionError(f"Line {number:,} has a quote that is not closed properly.") from error
 
 
-def _distinct(names: list[str]) -> list[str]:
+def _unique_names(names: list[str]) -> list[str]:
     """Plain names, with a number after each that is empty or taken."""
     taken: dict[str, None] = {}
     for place, name in enumerate(map(plain_name, names)):

@@ -43,7 +43,7 @@ def _read_parquet_in_utc(path: Path) -> pl.DataFrame:
 
 
 def is_json(head: str) -> bool:
-    """Python's own spelling, with single quotes, counts too, so that the refusal names it."""
+    """Python's `repr`, with single quotes, counts too, so that the error can name the cause."""
     return bool(re.match(r"""\s*(\[\s*)?\{\s*["']""", head))
 
 

@@ -34,10 +34,10 @@ def kind_of(start: bytes) -> Kind:
 
 
 def is_metadata(name: str) -> bool:
-    """Whether a path inside an archive or folder is the system's litter, not the user's file."""
+    """Whether a path inside an archive or folder is a system file, not one of the user's."""
     parts = PurePosixPath(name.replace("\\", "/").lower()).parts
-    litter = ("__macosx", "thumbs.db", "desktop.ini")
-    return any(part in litter or (part.startswith(".") and part != "..") for part in parts)
+    system_files = ("__macosx", "thumbs.db", "desktop.ini")
+    return any(part in system_files or (part.startswith(".") and part != "..") for part in parts)
 
 
 def zip_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
