@@ -48,7 +48,7 @@ def test_the_page_states_the_releases_figures_and_keeps_text_as_text():
     assert "items 1 (33.3%) 1 (33.3%) 1 (33.3%) 0 (0.0%)" in text
     assert "The median event covers 50%" in text and "The mean of 4 ratings is 3.00" in text
     assert "Simulated data" in text
-    assert page.count("<svg") == 8
+    assert page.count('<figure class="wide"><svg') == 8
     assert "<script" not in page and "http" not in page
 
 

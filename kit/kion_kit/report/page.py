@@ -12,9 +12,19 @@ from typing import Any
 import matplotlib
 import polars as pl
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 COLOURS = ("#2563eb", "#ea580c", "#059669", "#9333ea", "#db2777", "#0891b2", "#a16207", "#64748b")
 _INK, _RULE = "#334155", "#cbd5e1"
+_CSS_VARIABLES = {"#ffffff": "card", "#000000": "ink", _INK: "soft", _RULE: "axis"} | {
+    colour: f"series-{number}" for number, colour in enumerate(COLOURS, 1)
+}
+"""In a plot, each of these colours gives way to a variable of `page.css`, which has a dark mode."""
+_PHONE_INCHES = 4.4
+_MAX_PHONE_LETTERS = 32
+"""Labels along the x axis are slanted if together they are longer than this."""
+_MAX_PHONE_COLUMNS = 4
+"""On a phone, a table with more columns shows each row as a list of labelled values."""
 
 Block = str | pl.DataFrame | Figure
 
@@ -54,7 +64,7 @@ def plot_label(text: object, width: int = 40) -> str:
 
 
 def render(title: str, sections: Sequence[Section], simulated: bool = False) -> str:
-    """The whole page. All text is escaped."""
+    """The whole page. All text is escaped. The figures are left in their layout for a phone."""
     style = files("kion_kit.report").joinpath("page.css").read_text(encoding="utf-8")
     banner = '<p class="simulated">Simulated data: it shows speed and format, not quality.</p>'
     links = "".join(
@@ -81,22 +91,53 @@ def _block(block: Block) -> str:
         return f"<p>{escape(block)}</p>"
     if isinstance(block, pl.DataFrame):
         return _table(block)
-    return f"<figure>{_svg(block)}</figure>"
+    wide = _svg(block)
+    _fit_to_phone(block)
+    return f'<figure class="wide">{wide}</figure><figure class="narrow">{_svg(block)}</figure>'
+
+
+def _fit_to_phone(figure: Figure) -> None:
+    """Stack the panels in one column with the legend below, so that text keeps its size."""
+    panels = [(axes, place) for axes in figure.axes if (place := axes.get_subplotspec())]
+    if not panels:
+        return
+    panel_height = figure.get_figheight() / panels[0][1].get_gridspec().nrows
+    column = figure.add_gridspec(len(panels), 1)
+    for row, (axes, place) in enumerate(panels):
+        axes.set_subplotspec(column[row])
+        if not place.is_first_col():
+            axes.tick_params(labelleft=True)
+        if isinstance(locator := axes.xaxis.get_major_locator(), MaxNLocator):
+            locator.set_params(nbins=4)
+        if sum(len(label.get_text()) for label in axes.get_xticklabels()) > _MAX_PHONE_LETTERS:
+            axes.tick_params(axis="x", labelrotation=45)
+        for text in axes.texts:
+            text.set_fontsize(7)
+    legend_height = 0.0
+    for legend in figure.legends:
+        legend.set_loc("outside lower center")
+        legend_height += 0.22 * len(legend.get_texts())
+    figure.set_size_inches(_PHONE_INCHES, panel_height * len(panels) + legend_height)
 
 
 def _table(frame: pl.DataFrame) -> str:
     sides = [' class="number"' if _holds_numbers(column) else "" for column in frame]
 
+    stacked = frame.width > _MAX_PHONE_COLUMNS
+    labels = [f' data-label="{escape(name)}"' if stacked else "" for name in frame.columns]
+
     def row(tag: str, cells: Sequence[str]) -> str:
-        pairs = zip(sides, cells, strict=True)
-        return f"<tr>{''.join(f'<{tag}{side}>{escape(cell)}</{tag}>' for side, cell in pairs)}</tr>"
+        attributes = sides if tag == "th" else map(str.__add__, labels, sides)
+        pairs = zip(attributes, cells, strict=True)
+        return f"<tr>{''.join(f'<{tag}{each}>{escape(cell)}</{tag}>' for each, cell in pairs)}</tr>"
 
     body = "\n".join(
         row("td", [_cell(name, value) for name, value in values.items()])
         for values in frame.iter_rows(named=True)
     )
     head = row("th", frame.columns)
-    return f'<div class="table"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>'
+    table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+    return f'<div class="table{" stacked" if stacked else ""}">{table}</div>'
 
 
 def _holds_numbers(column: pl.Series) -> bool:
@@ -117,6 +158,13 @@ def _cell(column: str, value: object) -> str:
     return str(value)
 
 
+def _with_css_variables(tag: re.Match[str]) -> str:
+    styled = tag[0]
+    for colour, variable in _CSS_VARIABLES.items():
+        styled = styled.replace(f": {colour}", f": var(--{variable}, {colour})")
+    return styled
+
+
 def _svg(figure: Figure) -> str:
     drawing = io.StringIO()
     # Text stays text, so the browser's fonts draw any script; the salt makes the bytes repeat.
@@ -125,6 +173,6 @@ def _svg(figure: Figure) -> str:
         warnings.filterwarnings("ignore", message="Glyph .* missing from font")
         no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(drawing, format="svg", metadata=no_metadata)
-    svg = drawing.getvalue()
+    svg = re.sub(r'<\w[^<>]* style="[^"]*"', _with_css_variables, drawing.getvalue())
     # Inside HTML, the prologue and the namespaces are not needed.
     return re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg[svg.index("<svg") :], count=2)

@@ -13,7 +13,7 @@ from kion_kit.release.roster import Roster
 from kion_scorer import Evaluator
 from kion_scorer.metrics import POOLED
 
-_LISTS = {1: "ABCDE", 2: "BCAED"}
+_LISTS = {1: "ABCDE", 2: "BACED"}
 _RELEVANT = {1: {"A": 0, "D": 1, "F": 0}, 2: {"C": 0}}
 """Each user's relevant items, and how far each one's rating is above the lowest."""
 _LOWEST_RATING = 4.0

@@ -15,7 +15,7 @@ from kion_server.boards.boards import BoardName, Row
 from kion_server.entries import entries, finals, views
 from kion_server.errors import Refusal
 from kion_server.guide.example import worked_example
-from kion_server.guide.release_facts import ReleaseFacts, release_facts
+from kion_server.guide.release_facts import ReleaseFacts, describe_tables, release_facts
 from kion_server.outcomes import Outcome
 from kion_server.web import board_page, downloads, forms
 from kion_server.web.rendering import page
@@ -69,6 +69,7 @@ def data(visit: Asked) -> Response:
         visit,
         "data",
         facts=_release_facts(visit),
+        tables=describe_tables(visit.contest.folder / RELEASE, downloads.stamp(visit.contest)),
         sizes=sizes,
         archive=downloads.ARCHIVE,
         has_access=_passes(visit.require_data_access),

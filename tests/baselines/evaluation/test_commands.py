@@ -121,7 +121,7 @@ def test_backtest_prints_both_horizons_and_draws_a_page(kion, release, tmp_path)
         "By depth",
     ):
         assert part in done.stdout
-    assert page.read_text().count("<svg") == 2
+    assert page.read_text().count('<figure class="wide"><svg') == 2
     too_many = kion("backtest", release, "--models", "popular", "--folds", 9)
     assert too_many.returncode == 1 and "Fold 9 has no events before" in too_many.stderr
 

@@ -30,11 +30,11 @@ def test_baselines_are_in_sight_on_every_page_and_the_sandbox_adds_the_winner(si
     for query in ("", "page=2", "q=red"):
         page = site.visitor.get(f"/leaderboard?{query}")
         assert "popular" not in names_in_table(page)
-        assert references(page) == f"baseline popular {score:.5f}"
+        assert references(page) == f"Baselines: popular {score:.5f}"
     site.reveal()
     final = dict(site.visitor.board("private", "team", "score"))
     assert references(site.visitor.get("/leaderboard?board=sandbox")) == (
-        f"winner blue {final['blue']:.5f} baseline popular {final['popular']:.5f}"
+        f"Winner: blue {final['blue']:.5f} Baselines: popular {final['popular']:.5f}"
     )
 
 

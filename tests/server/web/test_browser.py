@@ -1,11 +1,9 @@
-import shutil
 import zipfile
 from datetime import timedelta
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.server.conftest import need
 from tests.server.helpers import PASSWORD, START
 
 pytestmark = pytest.mark.slow
@@ -14,26 +12,6 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def site(folder, open_site):
     return open_site(folder)
-
-
-@pytest.fixture
-def open_page(site):
-    """Opens a browser of its own. No page may have a script error or break the security policy."""
-    chromium = need("Chromium", shutil.which("chromium") or shutil.which("chromium-browser"))
-    complaints = []
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-
-        def new_page(**options):
-            page = browser.new_page(base_url=site.address, locale="en-GB", **options)
-            page.on("dialog", lambda dialog: dialog.accept())
-            page.on("pageerror", lambda error: complaints.append(error.message))
-            page.on("console", lambda m: "Security" in m.text and complaints.append(m.text))
-            return page
-
-        yield new_page
-    assert complaints == []
 
 
 def click(page, name, role="button"):
@@ -74,7 +52,7 @@ def test_a_whole_contest_in_chromium(site, open_page):
         click(member, "Download all as a zip", "link")
     sample = zipfile.ZipFile(download.value.path()).read("sample_submission.csv")
     click(member, "Open the report", "link")
-    expect(member.locator("svg").first).to_be_visible()
+    expect(member.locator("svg:visible").first).to_be_visible()
 
     member.goto("/submissions")
     verdict = member.locator("#upload output")

@@ -71,6 +71,7 @@ def test_the_overview_describes_each_kind_of_split(overview_of, options, said, n
     task = text_of(part(overview_of(options), 'id="task"'))
     assert [words for words in said if words not in task] == []
     assert [words for words in not_said if words in task] == []
+    assert not re.search(r"\.[A-Z]", task), "two sentences have no space between them"
 
 
 def evaluate(arithmetic):
@@ -98,15 +99,15 @@ def test_the_examples_arithmetic_gives_the_scorers_numbers(rules, k):
 @pytest.mark.parametrize(
     ("rules", "formula", "score"),
     [
-        ({}, "AP@10 = (1/r1 + 2/r2 + … + h/rh) / R", 0.5),
-        ({"denominator": "min", "k": 2}, "h/rh) / min(R, 2)", 0.5),
-        ({"metric": "ndcg"}, "NDCG@10 = DCG / IDCG", 0.6512),
-        ({"metric": "ndcg", "relevant_from": 4}, "the user's rating", 0.6385),
+        ({}, "AP@10 = (1/r1 + 2/r2 + … + h/rh) / R", 0.4167),
+        ({"denominator": "min", "k": 2}, "h/rh) / min(R, 2)", 0.25),
+        ({"metric": "ndcg"}, "NDCG@10 = DCG / IDCG", 0.5857),
+        ({"metric": "ndcg", "relevant_from": 4}, "the user's rating", 0.5731),
         ({"metric": "recall"}, "Recall@10 = h / R", 0.8333),
         ({"metric": "pooled_recall"}, "Σ h / Σ R", 0.75),
         ({"metric": "precision"}, "Precision@10 = h / 10", 0.15),
         ({"metric": "hit_rate"}, "min(h, 1)", 1),
-        ({"metric": "mrr"}, "RR@10 = 1 / r1", 0.75),
+        ({"metric": "mrr"}, "RR@10 = 1 / r1", 0.6667),
     ],
 )
 def test_each_metric_has_its_formula_and_a_worked_example(overview_of, rules, formula, score):
@@ -161,6 +162,17 @@ def test_anyone_reads_about_the_columns_and_only_participants_see_rows(site):
         False,
         True,
     ]
+
+
+def test_a_feature_is_described_by_its_values_without_showing_one(site):
+    path = site.folder / "release" / "items.csv"
+    row = pl.int_range(pl.len())
+    features = {"year": pl.when(row % 4 > 0).then(1990 + row % 2), "genre": pl.lit("drama")}
+    pl.read_csv(path).with_columns(**features).write_csv(path)
+    text = text_of(site.visitor.get("/data").text)
+    assert "year Numbers, with 2 distinct values. Filled in 75% of the rows." in text
+    assert "genre Text, with 1 distinct value. Filled in 100% of the rows." in text
+    assert "drama" not in text
 
 
 def test_the_report_leads_back_to_the_data(site, monkeypatch):
