@@ -52,6 +52,10 @@ _OPTIONS: dict[str, list[tuple[str, Any, str | None, str]]] = {
         ("where", str, "SQL", "Keep only the rows that meet this condition."),
         ("label_where", str, "SQL", "Only hidden events that meet this condition are hits."),
         ("relevant_from", float, "RATING", "Only hidden events rated this or higher are hits."),
+        ("new_items_only", bool, None, "An item that a user has in training is not a hit."),
+        ("min_user_events", int, "N", "Leave out users with fewer training events."),
+        ("min_item_events", int, "N", "Leave out items with fewer training events."),
+        ("user_part", str, "I/N", "Take part I of N disjoint parts of the users, such as 2/3."),
     ],
     "Windows and metric": [
         ("end", str, "DATE", "Where windows end. Default: the midnight after the last event."),

@@ -92,6 +92,11 @@ class Manifest(Settings):
     label_where: str | None = None
     relevant_from: float | None = None
     """The lowest rating that makes an event a label."""
+    new_items_only: bool | None = None
+    """Whether an item that the user has in training is never their label."""
+    min_user_events: int | None = Field(default=None, ge=1)
+    min_item_events: int | None = Field(default=None, ge=1)
+    """Users and items with fewer training events are left out of training and of the labels."""
     columns: Columns = Columns()
 
     @property

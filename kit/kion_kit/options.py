@@ -1,5 +1,6 @@
 """What a user can say about reading a log and about publishing it."""
 
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -10,7 +11,10 @@ from kion_kit.errors import KionError
 from kion_kit.manifest import MAX_K, Columns, HoldoutRule, Manifest, Metric, Settings
 from kion_kit.support.windows import Window
 
-_RULES = ("k", "metric", "denominator", "boards", "window", "label_where", "relevant_from")
+_RULES = (
+    *("k", "metric", "denominator", "boards", "window", "label_where", "relevant_from"),
+    *("new_items_only", "min_user_events", "min_item_events"),
+)
 _KEEP_TARGET_SHARE = 0.2
 
 
@@ -56,6 +60,11 @@ class SourceOptions(ReadingOptions):
     where: str | None = None
     label_where: str | None = None
     relevant_from: float | None = None
+    new_items_only: bool | None = None
+    min_user_events: int | None = Field(default=None, ge=1, lt=2**31)
+    min_item_events: int | None = Field(default=None, ge=1, lt=2**31)
+    user_part: str | None = None
+    """`2/3` takes the second of three disjoint shares of the users."""
     end: datetime | None = None
     window: str | None = None
     boards: Literal["weeks", "users"] | None = None
@@ -105,6 +114,16 @@ class SourceOptions(ReadingOptions):
     @classmethod
     def _standard_window(cls, window: str | None) -> str | None:
         return None if window is None else str(Window.parse(window))
+
+    @field_validator("user_part")
+    @classmethod
+    def _check_part(cls, part: str | None) -> str | None:
+        if part is None:
+            return None
+        match = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", part)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise ValueError("write it like 2/3, for the second of three parts")
+        return f"{int(match[1])}/{int(match[2])}"
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:

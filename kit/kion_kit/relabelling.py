@@ -14,7 +14,7 @@ from kion_kit.reading.log_source import PathOrFrame, as_path
 from kion_kit.reading.own_split import is_training_event, read_test_events, with_role_names
 from kion_kit.reading.source import read_log
 from kion_kit.release import Release
-from kion_kit.release.labels import RATING, Labels, counts_as_hit, labels_of
+from kion_kit.release.labels import RATING, Labels, counts_as_hit, labels_of, with_eligibility
 from kion_kit.splitting.pseudonyms import SOURCE, renamed, with_unpublished
 from kion_kit.splitting.publishing import published_labels, refuse_empty, with_label_items
 
@@ -27,7 +27,8 @@ def relabel(competition: str | Path, source: PathOrFrame) -> Labels:
     corrected test file.
     """
     key = hidden.read_key(competition)
-    options = SplitOptions.model_validate_json(key.options)
+    # The targets say who is in the part, even if the corrected log writes their ids differently.
+    options = SplitOptions.model_validate_json(key.options).model_copy(update={"user_part": None})
     release = Release.load(competition)
     manifest = release.manifest
     with as_path(source) as path:
@@ -48,15 +49,19 @@ def relabel(competition: str | Path, source: PathOrFrame) -> Labels:
     targets = key.users.filter(IdIndex(release.targets).has(users[USER]))
     events = events.filter(IdIndex(targets[SOURCE]).has(events[USER]))
     item_secret = key.secret if options.hide_item_ids else None
-    if options.test or manifest.holdout is not None:
-        items = with_unpublished(key.items, events[ITEM], item_secret)
-        published = renamed(renamed(events, users), items)
-        if options.test:
-            time_column = manifest.columns.time
-            events = events.filter(~is_training_event(published, release.interactions, time_column))
-        else:
-            first = pl.concat(hidden.read_original_labels(competition).values())
-            events = events.filter(_is_hidden(published, rules, release, first))
+    published = renamed(
+        renamed(events, users), with_unpublished(key.items, events[ITEM], item_secret)
+    )
+    marked = with_eligibility(published[[USER, ITEM]], release.interactions, manifest)
+    events = events.hstack(marked.drop(USER, ITEM))
+    if options.test:
+        copies = is_training_event(published, release.interactions, manifest.columns.time)
+        events = events.filter(~copies)
+    elif manifest.holdout is not None:
+        original = pl.concat(hidden.read_original_labels(competition).values())
+        events = events.filter(
+            _is_hidden(published, counts_as_hit(events, rules), rules, release, original)
+        )
     boards = {}
     for board in BOARDS:
         inside = events
@@ -73,7 +78,11 @@ def relabel(competition: str | Path, source: PathOrFrame) -> Labels:
 
 
 def _is_hidden(
-    events: pl.DataFrame, manifest: Manifest, release: Release, labels: pl.DataFrame
+    events: pl.DataFrame,
+    is_hit: pl.Series,
+    manifest: Manifest,
+    release: Release,
+    labels: pl.DataFrame,
 ) -> pl.Series:
     """Which events a holdout hid: of each (user, item) pair, as many as training lacks.
 
@@ -91,7 +100,7 @@ def _is_hidden(
     earlier = labels.select(USER, ITEM, _label=label_grade).cast(events[pair].schema)
     occurrence = pl.int_range(pl.len())
     return (
-        events.select(*visible, _grade=pl.when(counts_as_hit(events, manifest)).then(grade))
+        events.select(*visible, _grade=pl.when(is_hit).then(grade))
         .with_row_index("_row")
         .join(earlier, pair, "left")
         .join(train.group_by(pair).len("_pair_count"), pair, "left")

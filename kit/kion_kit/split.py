@@ -19,6 +19,7 @@ from kion_kit.reading.own_split import for_test
 from kion_kit.reading.source import Log, read_log
 from kion_kit.release import Holdout, partition
 from kion_kit.release.folder import KION_COLUMNS, RELEASE, write_release
+from kion_kit.splitting.board_size import SMALL_BOARD, small_board_notice
 from kion_kit.splitting.pseudonyms import SOURCE, IdMap, id_map, seed_of
 from kion_kit.splitting.public_columns import (
     PublicColumns,
@@ -43,7 +44,6 @@ __all__ = ["SplitOptions", "Summary", "split"]
 _SIMULATED = "This data is simulated: scores on it say nothing about real users."
 _PUBLIC = "If this log is public, answers can still be looked up in it, whatever the ids."
 _KION = "Scores are not comparable with Kion's published 0.1221, whose week is secret."
-_FEW_USERS = 1000
 _REAL_USER_IDS = "--keep-ids publishes real user ids, whose order can tell a user's board."
 _REAL_ITEM_IDS = (
     "Real item ids are published. If they are numbered by first appearance, the gaps between them "
@@ -112,12 +112,15 @@ def _cut_source(
 def _summary(log: Log, holdout: Holdout, options: SplitOptions, public: PublicColumns) -> Summary:
     whole, parts = log.release, describe_parts(holdout)
     total = whole.interactions.height + (0 if log.test is None else log.test.height)
-    late = total - sum(part.events for part in parts)
+    time = whole.manifest.columns.time
+    late = int((whole.interactions[time] >= options.end).sum()) if time and options.end else 0
+    rare = total - late - sum(part.events for part in parts)
+    dropped = {"from --end on": late, "of users or items with too few events": rare}
     notices = [*log.notices, _SIMULATED if whole.manifest.simulated else _PUBLIC]
     if whole.manifest.columns == KION_COLUMNS and not whole.manifest.simulated:
         notices.append(_KION)
-    if (fewest := min(part.users for part in parts[1:])) < _FEW_USERS:
-        notices.append(_small_board_notice(fewest, log))
+    if (fewest := min(part.users for part in parts[1:])) < SMALL_BOARD:
+        notices.append(small_board_notice(fewest, whole if log.test is None else None, options.end))
     if options.keep_ids:
         notices.append(_REAL_USER_IDS)
     if not options.hide_item_ids:
@@ -126,24 +129,12 @@ def _summary(log: Log, holdout: Holdout, options: SplitOptions, public: PublicCo
         holdout.release.manifest,
         parts,
         log.roles,
-        log.dropped | ({"from --end on": late} if late else {}),
+        log.dropped | {why: count for why, count in dropped.items() if count},
         public.withheld,
         notices,
         item_columns=list(public.items.values())[1:],
         role_columns=log.role_columns,
     )
-
-
-def _small_board_notice(users: int, log: Log) -> str:
-    manifest = log.release.manifest
-    notice = f"A board has only {users} users, so close scores will differ by chance."
-    if log.test is not None:
-        return notice
-    if manifest.holdout is None:
-        return f"{notice} A longer --window gives more."
-    if manifest.holdout.target_share < 1:
-        return f"{notice} A larger --target-share gives more."
-    return notice
 
 
 def _write_hidden(

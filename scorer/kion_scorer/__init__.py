@@ -1,4 +1,4 @@
-"""Read, check and score submissions."""
+"""Read, check, score and merge submissions."""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -6,11 +6,20 @@ from typing import TYPE_CHECKING
 from kion_scorer.checking import Checker, Submission
 from kion_scorer.errors import SubmissionError, TooLargeError
 from kion_scorer.evaluation import Evaluator
+from kion_scorer.merging import merge_submissions
 
 if TYPE_CHECKING:
     from kion_scorer.scorer import Scorer
 
-__all__ = ["Checker", "Evaluator", "Scorer", "Submission", "SubmissionError", "TooLargeError"]
+__all__ = [
+    "Checker",
+    "Evaluator",
+    "Scorer",
+    "Submission",
+    "SubmissionError",
+    "TooLargeError",
+    "merge_submissions",
+]
 
 
 def __getattr__(name: str) -> type:

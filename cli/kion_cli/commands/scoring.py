@@ -1,4 +1,4 @@
-"""`kion check` and `kion score`."""
+"""`kion check`, `kion score` and `kion merge`."""
 
 import json
 from collections.abc import Sequence
@@ -109,6 +109,38 @@ def score(
     if refused := [result for result in results if result.error]:
         reason = f" {refused[0].error}" if len(results) == 1 else ""
         raise KionError(f"{len(refused)} of {len(results)} refused.{reason}")
+
+
+def merge(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Two or more submissions.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The submission to write.")],
+    weights: Annotated[
+        str | None, typer.Option(metavar="2,1", help="A weight for each file. Default: equal.")
+    ] = None,
+    k: Annotated[
+        int | None,
+        typer.Option("--k", help="The length of a list. Default: the release's, or the longest."),
+    ] = None,
+    release: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="The release, for ids that hold spaces or punctuation."),
+    ] = None,
+) -> None:
+    """Merge submissions into one by reciprocal rank fusion."""
+    from kion_kit.submission import write_submission
+    from kion_scorer import merge_submissions
+
+    if out.resolve() in [file.resolve() for file in files]:
+        raise typer.BadParameter("this would replace one of the files to merge", param_hint="--out")
+    try:
+        numbers = None if weights is None else [float(each) for each in weights.split(",")]
+    except ValueError:
+        raise typer.BadParameter("write them like 2,1 or 0.7,0.3", param_hint="--weights") from None
+    merged = merge_submissions(files, numbers, k, release)
+    write_submission(merged, out)
+    typer.echo(f"Wrote {out}, with lists for {merged.height:,} users.", err=True)
 
 
 def _print_ranking(rows: list[dict[str, Any]], metric: str) -> None:

@@ -98,6 +98,12 @@ def _columns_with_times(sample: pl.DataFrame, options: SourceOptions) -> list[st
     return times if times or needs_no_time else sample.columns
 
 
+def _is_ordered_by_time(names: list[str], options: SourceOptions) -> bool:
+    """Whether the cut depends on the order of a user's events, and no position gives it."""
+    has_position = options.position_col or candidates("position", names)
+    return bool(options.leave_last or options.test) and not has_position
+
+
 def find_roles(rows: pl.DataFrame, options: SourceOptions, as_read: list[str]) -> dict[str, str]:
     """A column gets a role, and so is published, only where the contest needs it.
 
@@ -123,10 +129,15 @@ def find_roles(rows: pl.DataFrame, options: SourceOptions, as_read: list[str]) -
         found = candidates(role, [name for name in names if name not in roles.values()])
         if role == "time":
             found = _columns_with_times(sample_of(rows.select(found)), options)
+        is_order = role == "time" and _is_ordered_by_time(names, options)
+        if is_order and not found:
+            free = sample_of(rows).drop(roles.values())
+            found = [column.name for column in free if look_like_dates(column)]
         if len(found) == 1:
             roles[role] = found[0]
-        elif required[role]:
-            untimed = ", or use --holdout if the log has no times" if role == "time" else ""
+        elif required[role] or (is_order and found):
+            may_lack = role == "time" and not is_order
+            untimed = ", or use --holdout if the log has no times" if may_lack else ""
             refusal = NoTimeColumn if role == "time" and not found else KionError
             raise refusal(
                 f"Which column is the {role}? Name it with --{role}-col{untimed}. "

@@ -27,12 +27,18 @@ from kion_kit.reading.roles import NoTimeColumn, RoleColumn
 from kion_kit.reading.side_tables import match_table, with_every_id
 from kion_kit.reading.source_files import SourceFiles, gather, sole_table
 from kion_kit.reading.split_shape import with_split_shape
+from kion_kit.reading.user_parts import in_user_part
 from kion_kit.release import Release
 from kion_kit.release.folder import MANIFEST, find_release
 from kion_kit.support.progress import progress
 from kion_kit.support.threads import in_parallel
 
 __all__ = ["Log", "SourceOptions", "load_log", "read_log"]
+
+_ROW_ORDER = (
+    "No time or position was found, so --leave-last hides each user's last rows in the file. "
+    "If the rows are not in order of time, give --time-col or --position-col."
+)
 
 
 @dataclass(frozen=True)
@@ -77,11 +83,14 @@ def read_log(source: str | Path, options: SourceOptions) -> Log:
             lists = not (tables["log"].has_columns or playlists.is_slice(files.log[0]))
         notices = [*tables["log"].notices, *_file_notices(files, options)]
         events = read_events(tables.pop("log"), options)
+        if options.leave_last and not (lists or events.columns.time or events.columns.position):
+            notices.append(_ROW_ORDER)
         manifest = options.applied_to(Manifest(simulated=files.simulated), events.columns)
         if options.test:
             log = _with_test_file(events, tables, manifest, options.test, for_test(options, lists))
         else:
-            log = _with_side_tables(events, tables, manifest)
+            part = replace(events, rows=in_user_part(events.rows, options.user_part))
+            log = _with_side_tables(part, tables, manifest)
     return replace(log, notices=[*notices, *log.notices], item_lists=lists and bool(options.test))
 
 
@@ -91,7 +100,8 @@ def _with_test_file(
     test = read_test_events(path, options)
     train, rows = matched_to_training(test, train)
     is_copy = is_training_event(rows, train.rows, train.columns.time)
-    rows = rows.filter(~is_copy)
+    rows = in_user_part(rows.filter(~is_copy), options.user_part)
+    train = replace(train, rows=in_user_part(train.rows, options.user_part))
     manifest = manifest.model_copy(update={"columns": train.columns})
     manifest, shape = with_split_shape(manifest, train.rows, rows)
     both = pl.concat([train.rows, rows], how="diagonal_relaxed")
@@ -138,7 +148,7 @@ def _amended_release(source: str | Path, options: SourceOptions) -> Release:
     if events.is_empty():
         raise KionError(f"{source} has no events that meet the options.")
     amended = options.applied_to(manifest, manifest.columns)
-    return replace(release, manifest=amended, interactions=events)
+    return replace(release, manifest=amended, interactions=in_user_part(events, options.user_part))
 
 
 def _with_side_tables(events: Events, sides: dict[str, Table], manifest: Manifest) -> Log:

@@ -2,11 +2,13 @@
 
 import polars as pl
 
-from kion_kit.ids import ITEM, USER
+from kion_kit.ids import ITEM, USER, among
 from kion_kit.manifest import Manifest
 from kion_kit.parsing import conditions
 
 RATING = "rating"
+ELIGIBLE = "_eligible"
+"""A column of hidden events, where the manifest has rules that compare them with training."""
 
 HiddenEvents = dict[str, pl.DataFrame]
 """By board: every hidden event, whether or not it counts as a hit."""
@@ -14,9 +16,25 @@ Labels = dict[str, pl.DataFrame]
 """By board: distinct `user_id`, `item_id` pairs, and their `rating` where the log has ratings."""
 
 
+def with_eligibility(hidden: pl.DataFrame, train: pl.DataFrame, manifest: Manifest) -> pl.DataFrame:
+    """Mark the hidden events that cannot be labels: repeats, and those of left-out items.
+
+    They are marked and not dropped, so that the list of targets tells nothing about them.
+    """
+    rules = []
+    if manifest.new_items_only:
+        seen = train.select(USER, ITEM).cast(hidden[[USER, ITEM]].schema, strict=False)
+        repeats = hidden.select(USER, ITEM).with_row_index().join(seen, [USER, ITEM], "semi")
+        rules.append(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(repeats["index"].implode()))
+    if manifest.min_item_events:
+        items = train[ITEM].cast(hidden[ITEM].dtype, strict=False)
+        rules.append(pl.lit(pl.Series(among(hidden[ITEM], items))))
+    return hidden.with_columns(pl.all_horizontal(rules).alias(ELIGIBLE)) if rules else hidden
+
+
 def counts_as_hit(events: pl.DataFrame, manifest: Manifest) -> pl.Series:
     """Which events would be labels. A rule on a column that `events` lacks is ignored."""
-    rules = [pl.repeat(True, pl.len())]
+    rules = [pl.col(ELIGIBLE) if ELIGIBLE in events.columns else pl.repeat(True, pl.len())]
     if manifest.label_where is not None and conditions.has_columns_for(
         events, manifest.label_where
     ):

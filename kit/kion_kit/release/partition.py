@@ -9,8 +9,8 @@ import polars as pl
 
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER, among, distinct_ids
-from kion_kit.manifest import BOARDS, HoldoutRule, Period
-from kion_kit.release.labels import HiddenEvents
+from kion_kit.manifest import BOARDS, HoldoutRule, Manifest, Period
+from kion_kit.release.labels import HiddenEvents, with_eligibility
 from kion_kit.release.tables import TITLE, ReleaseTables
 
 T = TypeVar("T", bound=ReleaseTables)
@@ -55,6 +55,13 @@ def by_windows(log: T, end: datetime, back: int, windows: int) -> tuple[T, Hidde
 
 def by_events(log: T, train: pl.DataFrame, hidden: HiddenEvents) -> tuple[T, HiddenEvents]:
     """The release for these training events, whose targets are the users of the hidden ones."""
+    train = _without_rare_ids(train, log.manifest)
+    if log.manifest.min_user_events:
+        hidden = {
+            board: events.filter(among(events[USER], train[USER]))
+            for board, events in hidden.items()
+        }
+    hidden = {board: with_eligibility(hidden[board], train, log.manifest) for board in hidden}
     targets = distinct_ids(pl.concat([events[USER] for events in hidden.values()]))
     if position := log.manifest.columns.position:
         train = train.with_columns(_without_gaps(pl.col(position)))
@@ -66,6 +73,19 @@ def by_events(log: T, train: pl.DataFrame, hidden: HiddenEvents) -> tuple[T, Hid
         targets=targets,
     )
     return release, hidden
+
+
+def _without_rare_ids(train: pl.DataFrame, manifest: Manifest) -> pl.DataFrame:
+    """k-core filtering. Dropping items can leave a user with too few events, so it is repeated."""
+    minimums = {USER: manifest.min_user_events, ITEM: manifest.min_item_events}
+    rules = [pl.len().over(key) >= least for key, least in minimums.items() if least]
+    while rules and not (is_kept := train.select(pl.all_horizontal(rules)).to_series()).all():
+        train = train.filter(is_kept)
+        if train.is_empty():
+            raise KionError(
+                "No training event is left. Lower --min-user-events or --min-item-events."
+            )
+    return train
 
 
 def _without_gaps(position: pl.Expr) -> pl.Expr:

@@ -37,7 +37,7 @@ def refuse_empty(labels: Labels) -> None:
         if pairs.is_empty():
             raise KionError(
                 f"The {board} board would have no labels: no hidden event of its users counts as "
-                "a hit. Check the log, --label-where and --relevant-from."
+                "a hit. Check the log and the filters, such as --label-where and --relevant-from."
             )
 
 

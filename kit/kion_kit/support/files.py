@@ -25,6 +25,8 @@ def staged(target: Path) -> Iterator[Path]:
     draft = target.parent / f".draft-{secrets.token_hex(4)}-{target.name}"
     try:
         yield draft
+        if draft.is_dir() and target.is_dir():
+            target.rmdir()  # Windows cannot rename onto a folder, even an empty one.
         draft.replace(target)
     except OSError as error:
         error.strerror = error.strerror or str(error)  # Polars gives only a message.

@@ -18,8 +18,10 @@ from kion_scorer.reading.vocabulary import Vocabulary
 
 
 class SubmissionReader:
-    def __init__(self, users: Vocabulary, items: Vocabulary, k: int) -> None:
-        self.limits = SizeLimits(len(users), k, _longest(users.ids) + _longest(items.ids))
+    def __init__(
+        self, users: Vocabulary, items: Vocabulary, k: int, limits: SizeLimits | None = None
+    ) -> None:
+        self.limits = limits or SizeLimits(len(users), k, _longest(users.ids) + _longest(items.ids))
         self._parser = ListParser(items.ids)
         self._text = CsvReader(users, items, self._parser, self.limits)
 

@@ -39,6 +39,10 @@ class Vocabulary:
     def decode(self, code: int, unknown: pl.Series) -> int | str:
         return self.ids[int(code)] if code < len(self) else unknown[int(code) - len(self)]
 
+    def names(self, unknown: pl.Series) -> pl.Series:
+        """The id of every code, as text."""
+        return pl.concat([self.ids.cast(pl.String), unknown])
+
     def _known_codes(self, values: pl.Series) -> NDArray[np.int32]:
         if self.numeric and not values.dtype.is_integer():
             numbers = values.str.strip_suffix(".0").cast(pl.Int64, strict=False)
@@ -48,7 +52,7 @@ class Vocabulary:
 
     def sort_keys(self, unknown: pl.Series) -> np.ndarray:
         """Each code's position when sorted by id: as numbers if the published ids are integers."""
-        names = pl.concat([self.ids.cast(pl.String), unknown])
+        names = self.names(unknown)
         keys = [names.cast(pl.Int64, strict=False).alias("value")] if self.numeric else []
         table = pl.DataFrame([*keys, names.alias("name")])
         order = table.select(pl.arg_sort_by(table.columns, nulls_last=True)).to_series()
