@@ -1,26 +1,33 @@
-"""An open competition folder: its database, its clock, its scorer and what is cached of them."""
+"""A contest: its folder, its database, its scorer and what is cached of them."""
 
 import secrets
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from urllib.parse import quote
 
-from filelock import BaseFileLock, FileLock
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
 from kion_server import rules
+from kion_server.course import (
+    RESERVED_NAMES,
+    Course,
+    contest_folders,
+    is_competition,
+    is_contest_name,
+    is_course,
+)
 from kion_server.errors import Unavailable
 from kion_server.settings import ContestSettings
-from kion_server.storage.database import Database
-from kion_server.storage.files import balance_reserve, durable
-from kion_server.storage.schema import Account, AuditEvent, ContestRow, Entry
+from kion_server.storage.schema import ContestRow, Entry, Team
+from kion_server.storage.store import SQLITE_FILE, Clock, Store, read_identity, system_clock
 
 # These bring Polars and NumPy, which most of the organiser's actions do without.
 if TYPE_CHECKING:
@@ -28,12 +35,9 @@ if TYPE_CHECKING:
     from kion_scorer import Evaluator
 
 T = TypeVar("T")
-Clock = Callable[[], datetime]
 
-ORGANISER = "organiser"
-SQLITE_FILE = "contest.sqlite"
-IDENTITY_FILE = "identity"
-_SITE_FILE = "site"
+IDLE_AFTER = timedelta(minutes=10)
+"""A contest that has scored nothing for this long drops its labels from memory."""
 _VERSION = select(ContestRow.version)
 
 
@@ -58,6 +62,7 @@ class State:
     scoring: Scoring
     revealed_at: datetime | None
     finals_rounding: int | None
+    extended_until: datetime | None
     _derived: dict[Hashable, Any] = field(default_factory=dict)
     _deriving: dict[Hashable, threading.Lock] = field(default_factory=dict)
 
@@ -66,7 +71,24 @@ class State:
         row = contest_row(session)
         settings = ContestSettings.model_validate(row.settings)
         scoring = Scoring(**row.scoring)
-        return cls(row.version, settings, scoring, row.revealed_at, row.finals_rounding)
+        return cls(
+            row.version, settings, scoring, row.revealed_at, row.finals_rounding, row.extended_until
+        )
+
+    def for_team(self, team: Team | None) -> Self:
+        """The contest as this team sees it: with the team's own deadline, if it has a later one."""
+        return self._extended(team.deadline if team else None)
+
+    @property
+    def for_last_team(self) -> Self:
+        """The contest as the team with the latest deadline sees it."""
+        return self._extended(self.extended_until)
+
+    def _extended(self, until: datetime | None) -> Self:
+        if until is None:
+            return self
+        deadline = rules.extended_deadline(self.settings.deadline, until)
+        return replace(self, settings=self.settings.model_copy(update={"deadline": deadline}))
 
     def phase(self, now: datetime) -> rules.Phase:
         return rules.phase_at(now, self.settings, self.revealed_at)
@@ -84,32 +106,36 @@ def contest_row(session: Session) -> ContestRow:
     return session.scalars(select(ContestRow)).one()
 
 
-class Contest:
-    """Any number of processes may open the same folder and database at once."""
+class Contest(Store):
+    """A competition folder, alone or in a course. Close it, or use it in a `with` block."""
 
     def __init__(
         self,
         folder: str | Path,
         database_url: str | None = None,
-        clock: Clock = lambda: datetime.now(UTC),
+        clock: Clock = system_clock,
+        *,
+        course: Course | None = None,
     ) -> None:
-        self.folder = Path(folder).resolve()
-        if not (self.folder / "hidden").is_dir():
-            raise KionError(f"{folder} is not a competition folder. `kion split` makes one.")
-        self.now = clock
-        self.home = self.folder / "server"
+        """`course` is the one that holds the folder, if it is connected already."""
+        path = _competition_folder(folder)
+        self._owns_course = course is None
+        home_of_accounts = path.parent if is_course(path.parent) else path
+        self.course = course or Course(home_of_accounts, database_url, clock)
+        super().__init__(path, self.course.now)
+        self.name = path.name
         self.uploads = self.home / "uploads"
-        self.incoming = self.home / "incoming"
-        for private in (self.home, self.uploads, self.incoming):
-            private.mkdir(mode=0o700, exist_ok=True)
+        self.solutions = self.home / "solutions"
+        self.uploads.mkdir(mode=0o700, exist_ok=True)
         self._state: State | None = None
         self._scorer: Evaluator | None = None
+        self._scorer_used_at = self.now()
         self._loading = threading.Lock()
-        self.make_room()
+        self.known_to_be_open = self.course.is_lone
+        """A contest never becomes a draft again, so a process need learn this only once."""
         with self.lock("open"):
-            self.database = Database(database_url or self.home / SQLITE_FILE)
-            self.database.migrate()
             self._pair_with_database()
+        self.course.loaded[self.name] = self
 
     @cached_property
     def manifest(self) -> "Manifest":
@@ -118,48 +144,53 @@ class Contest:
         return read_manifest(self.folder)
 
     def _pair_with_database(self) -> None:
-        marker = self.home / IDENTITY_FILE
-        identity = marker.read_text() if marker.exists() else None
+        course, identity = self.course, read_identity(self.folder)
+        self.identity = identity or secrets.token_hex(16)
+        self.database = course.database
+        if not course.is_lone:
+            self.database = course.database.for_contest(self.home / SQLITE_FILE, self.identity)
+            self.database.migrate()
         with self.database.read() as session:
-            recorded = session.scalar(select(ContestRow.identity))
-        if recorded != identity:
-            raise KionError(
-                f"{self.folder} and this database belong to different contests. Give the "
-                "--database-url that the folder was first served with, or none if it had none. "
-                "To change databases, use `kion admin backup` and `kion admin restore`."
-            )
-        if identity is None:
+            recorded = session.execute(select(ContestRow.identity, ContestRow.course)).first()
+        if recorded is None and (identity is None or course.is_lone):
             scoring = asdict(Scoring.of(self.load_scorer()))
-            identity = secrets.token_hex(16)
             with self.database.write() as session:
-                session.add(ContestRow(identity=identity, settings={}, scoring=scoring))
-                session.add(Account(name=ORGANISER, name_key=ORGANISER, organiser=True))
+                pair = {"identity": self.identity, "course": course.identity}
+                session.add(ContestRow(**pair, settings={}, scoring=scoring))
                 session.flush()
-                with durable(marker) as file:
-                    file.write(identity.encode())
+                self._write_identity()
+        elif recorded != (identity, course.identity):
+            raise KionError(
+                f"{self.folder} was first used outside this course, and has other accounts. Move "
+                "it out of the course, or delete its `server` folder to lose its teams and entries."
+            )
+
+    @property
+    def is_draft(self) -> bool:
+        """Only organisers can see a draft. A lone contest is never one."""
+        if not self.known_to_be_open:
+            self.known_to_be_open = self.identity in self.course.opened_identities()
+        return not self.known_to_be_open
+
+    @property
+    def path(self) -> str:
+        """What follows the course's address in the contest's own."""
+        return "" if self.course.is_lone else f"/{quote(self.name)}"
+
+    @property
+    def site(self) -> str:
+        return self.course.site + self.path
+
+    @property
+    def title(self) -> str:
+        return self.state().settings.title or self.manifest.name
 
     def make_room(self) -> None:
-        """On a full disk, free enough of the reserve for the organiser's next action."""
-        balance_reserve(self.home / "reserve")
+        self.course.make_room()
 
     def file_of(self, entry: Entry) -> Path:
         """Where the entry's file is, unless it was pruned or lost."""
         return self.uploads / entry.stored_as
-
-    @property
-    def site(self) -> str:
-        """The address at which `kion serve` last served this folder, or else its default one."""
-        file = self.home / _SITE_FILE
-        return file.read_text(encoding="utf-8") if file.exists() else "http://127.0.0.1:8000"
-
-    def record_site(self, address: str) -> None:
-        if address != self.site:
-            with durable(self.home / _SITE_FILE) as file:
-                file.write(address.encode())
-
-    def lock(self, name: str) -> BaseFileLock:
-        """A lock among all processes that share the folder; a killed one lets go of it."""
-        return FileLock(self.home / f"{name}.lock")
 
     def state(self) -> State:
         with self.database.connect() as connection:
@@ -177,24 +208,27 @@ class Contest:
             yield session
             session.execute(update(ContestRow).values(version=ContestRow.version + 1))
 
-    def audit(self, session: Session, actor: str, action: str, detail: str = "") -> None:
-        session.add(AuditEvent(at=self.now(), actor=actor, action=action, detail=detail))
-
-    def refuse_inside_release(self, out: Path) -> None:
-        if out.resolve().is_relative_to(self.folder / "release"):
-            raise KionError("Participants download all of release/. Write this somewhere else.")
+    @contextmanager
+    def course_session(self, session: Session) -> Iterator[Session]:
+        """From within a write to the contest, a write to the course's accounts."""
+        if self.course.is_lone:
+            yield session
+        else:
+            with self.course.database.write() as shared:
+                yield shared
 
     def load_scorer(self) -> "Evaluator":
         """The scorer of the labels that are in the folder now."""
         from kion_scorer import Scorer
 
         self._scorer = scorer = Scorer.load(self.folder)
+        self._scorer_used_at = self.now()
         return scorer
 
     def scorer(self, scoring: Scoring) -> "Evaluator":
         """The scorer that agrees with the stored scores."""
         with self._loading:
-            scorer = self._scorer
+            scorer, self._scorer_used_at = self._scorer, self.now()
             try:
                 if scorer is None or scorer.fingerprint != scoring.fingerprint:
                     scorer = self.load_scorer()
@@ -207,5 +241,82 @@ class Contest:
             )
         return scorer
 
+    def unload_scorer(self, if_idle_for: timedelta = timedelta()) -> None:
+        """Free the memory that the labels take. The next upload reads them again."""
+        if self.now() - self._scorer_used_at >= if_idle_for:
+            self._scorer = None
+
     def close(self) -> None:
-        self.database.close()
+        if self._owns_course:
+            self.course.close()
+        else:
+            super().close()
+
+
+def _competition_folder(folder: str | Path) -> Path:
+    path = Path(folder).resolve()
+    if is_course(path):
+        raise KionError(
+            f"{folder} is a course, and this is for one contest. Name one, as in "
+            f"{Path(folder, next((each.name for each in contest_folders(path)), 'hw1'))}."
+        )
+    if not is_competition(path):
+        raise KionError(f"{folder} is not a competition folder. `kion split` makes one.")
+    if is_course(path.parent) and not is_contest_name(path.name):
+        raise KionError(
+            f"Rename the folder {path.name!r}. A contest's name is part of its address, so it has "
+            f"only letters, digits, dots and dashes, and is none of {', '.join(RESERVED_NAMES)}."
+        )
+    return path
+
+
+def open_folder(folder: str | Path, database_url: str | None = None) -> Course | Contest:
+    return (Course if is_course(Path(folder)) else Contest)(folder, database_url)
+
+
+def course_of(store: Course | Contest) -> Course:
+    return store if isinstance(store, Course) else store.course
+
+
+def served_course(store: Course | Contest) -> Course:
+    course = course_of(store)
+    if store is not course and not course.is_lone:
+        raise KionError(f"{store.folder} is part of a course. Serve {course.folder} instead.")
+    return course
+
+
+def loaded_contests(course: Course) -> list[Contest]:
+    return cast(list[Contest], list(course.loaded.values()))
+
+
+def loaded_contest(course: Course, name: str) -> Contest | None:
+    """Without the database. None too if the folder was deleted or replaced since it was loaded."""
+    contest = cast(Contest | None, course.loaded.get(name))
+    return contest if contest and contest.identity == read_identity(contest.folder) else None
+
+
+def _load(course: Course, folder: Path) -> Contest:
+    with course.loading:
+        return loaded_contest(course, folder.name) or Contest(folder, course=course)
+
+
+def _folders(course: Course) -> list[Path]:
+    return [course.folder] if course.is_lone else contest_folders(course.folder)
+
+
+def find_contest(course: Course, name: str) -> Contest | None:
+    """The contest in the course's folder of this name, which may be a draft."""
+    return next((_load(course, each) for each in _folders(course) if each.name == name), None)
+
+
+def all_contests(course: Course) -> list[Contest]:
+    """Drafts too, in the order of their names."""
+    return [_load(course, folder) for folder in _folders(course)]
+
+
+def open_contests(course: Course) -> list[Contest]:
+    """The contests that are not drafts, in the order in which they were opened."""
+    if course.is_lone:
+        return all_contests(course)
+    folders = {read_identity(folder): folder for folder in _folders(course)}
+    return [_load(course, folders[each]) for each in course.opened_identities() if each in folders]

@@ -3,86 +3,94 @@
 Only the actions that score or tabulate import Polars and NumPy, so that the others start quickly.
 """
 
-import logging
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
-from kion_server import backup, rules
+from kion_server import rules
 from kion_server.accounts import accounts, credentials, teams
 from kion_server.accounts.credentials import Kind
+from kion_server.admin import backup, extensions
+from kion_server.admin.course_actions import MOST_AT_ONCE, CourseActions, CourseOrganiser
 from kion_server.boards import boards, results
 from kion_server.boards.boards import BoardName, FinalRow
-from kion_server.contest import ORGANISER, Contest, State, contest_row
-from kion_server.entries import intake, pruning
+from kion_server.boards.gradebook import Standings
+from kion_server.contest import Contest, State, contest_row, open_contests, open_folder
+from kion_server.course import Course
+from kion_server.entries import intake, pruning, solutions
 from kion_server.errors import NotFound, Stale
+from kion_server.grading import GradingRule
 from kion_server.outcomes import Confirm, Outcome, Question, refuse_if_risky
 from kion_server.rules import Phase
-from kion_server.storage.database import DatabaseFailure
-from kion_server.storage.schema import MAX_ID, Entry, Invitation, Team
-from kion_server.text import MAX_NOTE, limited, one_line
+from kion_server.settings import ContestSettings, format_instant
+from kion_server.storage.schema import MAX_ID, Entry, Opening, Team
+from kion_server.text import one_line
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from kion_server.entries.label_changes import LabelChange
 
-log = logging.getLogger("kion.server")
 
-MOST_AT_ONCE = 100_000
+class Organiser(CourseActions):
+    """The actions on one contest, and through it on its course."""
 
-
-@dataclass(frozen=True)
-class Organiser:
-    contest: Contest
-    actor: str = "python"
-    """Who the audit log names."""
-    confirm: Confirm = refuse_if_risky
-    """Asked before new labels, and before a deadline that closes the contest."""
-
-    @contextmanager
-    def _change(self) -> Iterator[Session]:
-        self.contest.make_room()
-        with self.contest.change() as session:
-            yield session
-
-    def _audit(self, session: Session, action: str, detail: str) -> None:
-        self.contest.audit(session, self.actor, action, limited(detail, "A reason", MAX_NOTE))
-
-    @contextmanager
-    def _action(self, action: str, detail: str = "") -> Iterator[Session]:
-        """A change that is audited unless it raises."""
-        with self._change() as session:
-            yield session
-            self._audit(session, action, detail)
+    def __init__(
+        self, contest: Contest, actor: str = "python", confirm: Confirm = refuse_if_risky
+    ) -> None:
+        super().__init__(contest, actor, confirm)
+        self.contest = contest
 
     def _audit_correction(self, session: Session, action: str, subject: str, reason: str) -> None:
         """For an action that, after the reveal, revises the final ranks."""
         detail = one_line(f"{subject}: {reason}" if reason else subject)
-        self._audit(session, action, detail)
+        self._log.record(session, action, detail)
         contest_row(session).note_correction(f"{action} {detail}")
 
-    def _note(self, action: str, detail: str) -> None:
-        """Audit something that is done already, and that a full disk must not undo or hide."""
-        self.contest.make_room()
-        try:
-            with self.contest.database.write() as session:
-                self.contest.audit(session, self.actor, action, detail)
-        except DatabaseFailure as failure:
-            if not failure.full:
-                raise
-            log.warning("The disk is full, so this is not in the audit log: %s %s", action, detail)
+    def open(self) -> Outcome:
+        """Show a draft to the course's participants. This cannot be undone."""
+        from kion_server.admin import leaks
+
+        contest = self.contest
+        with self.course.lock("opening"):
+            if not contest.is_draft:
+                return Outcome.unchanged(f"{contest.name} is not a draft.")
+            if found := leaks.new_leaks(contest, contest.state().for_last_team.settings, None):
+                raise KionError(
+                    " ".join(map(str, found)) + " Nothing was opened. Give the earlier contest a "
+                    "deadline and the later one an opens_at after it, or split each from its own "
+                    "users with `kion split --user-part`."
+                )
+            with self._course_log.action("open", contest.name) as session:
+                session.add(Opening(identity=contest.identity))
+        return Outcome(f"{contest.name} is open, and is {contest.state().phase(contest.now())}.")
+
+    def _confirm_no_leak(self, old: ContestSettings, new: ContestSettings) -> None:
+        """New dates can bring about what `open` refuses."""
+        same_dates = (old.opens_at, old.deadline) == (new.opens_at, new.deadline)
+        if same_dates or self.course.is_lone or self.contest.is_draft:
+            return
+        from kion_server.admin import leaks
+
+        if found := leaks.new_leaks(self.contest, new, old):
+            self.confirm(Question("\n".join(map(str, found)), "Set this date anyway?", risky=True))
+
+    def settings(self) -> ContestSettings:
+        return self.contest.state().settings
 
     def configure(self, typed: Mapping[str, str]) -> Outcome:
         """Change the named settings, given as a person types them."""
         state, now = self.contest.state(), self.contest.now()
         new = state.settings.changed(typed)
+        if new.open_signup and not self.course.is_lone:
+            raise KionError("Accounts belong to the course, so set open_signup on the course.")
+        self._confirm_no_leak(
+            state.for_last_team.settings, replace(state, settings=new).for_last_team.settings
+        )
+        if "points" in typed:
+            self._require_baselines(new.grading_rule)
         closed = rules.phase_at(now, new, state.revealed_at) is Phase.CLOSED
         if closed and state.phase(now) is not Phase.CLOSED:
             facts = (
@@ -92,29 +100,58 @@ class Organiser:
             self.confirm(Question(facts, "Set this deadline and close the contest?"))
         return self._configure(typed)
 
+    def _require_baselines(self, rule: GradingRule) -> None:
+        standings = Standings.of(self.contest, BoardName.PRIVATE, rule)
+        if missing := standings.missing_baselines(rule):
+            raise KionError(
+                f"points: there is no baseline {missing[0]!r} on the boards. Post it first, and "
+                "put semicolons between the parts of the rule."
+            )
+
     def _configure(self, typed: Mapping[str, str]) -> Outcome:
-        with self._change() as session:
+        with self._log.change() as session:
             state = State.read(session)
             old, new = state.settings, state.settings.changed(typed)
             if state.revealed_at and (old.opens_at, old.deadline) != (new.opens_at, new.deadline):
                 raise KionError("The dates cannot change once the results are revealed.")
             contest_row(session).settings = new.model_dump(mode="json")
-            changed = [name for name, value in new if value != getattr(old, name)]
-            for name in changed:
-                before, after = (each.as_typed()[name] or "empty" for each in (old, new))
-                detail = name if name == "rules" else f"{name} from {before} to {after}"
-                self._audit(session, "set", detail)
-        if not changed:
-            return Outcome.unchanged("The settings have these values already.")
-        return Outcome(f"Settings saved: {', '.join(changed)}.")
+            return self._log.record_settings(session, old, new)
 
     def close(self) -> Outcome:
         """Make this instant the deadline."""
         now = self.contest.now()
         if (phase := self.contest.state().phase(now)) is not Phase.RUNNING:
             raise KionError(f"The contest is {phase}, so it cannot be closed.")
-        self._configure({"deadline": now.isoformat()})
+        self._configure({"deadline": now.astimezone(self.settings().zone).isoformat()})
+        if self.contest.state().for_last_team.phase(now) is Phase.RUNNING:
+            return Outcome("The contest is closed, except for the teams that have an extension.")
         return Outcome("The contest is closed.")
+
+    def extend(self, who: str, until: str) -> Outcome:
+        """Give a team, or a person's team, a later deadline. An empty one takes it back."""
+        state = self.contest.state()
+        deadline = extensions.typed_deadline(until, state)
+        if deadline:
+            last = state.for_last_team.settings
+            latest = rules.extended_deadline(last.deadline, deadline)
+            self._confirm_no_leak(last, last.model_copy(update={"deadline": latest}))
+        shown = format_instant(deadline, state.settings.zone) if deadline else "the usual deadline"
+        with self._log.change() as session:
+            if contest_row(session).revealed_at:
+                raise KionError("The dates cannot change once the results are revealed.")
+            team = extensions.team_meant_by(self.contest, session, who)
+            subject = f"Team {team.name} ({', '.join(teams.members(session, team))})"
+            if team.deadline == deadline:
+                return Outcome.unchanged(f"{subject} has until {shown} already.")
+            teams.set_deadline(session, team, deadline)
+            self._log.record(session, "extend", f"{team.name}: until {shown}")
+        return Outcome(f"{subject} now has until {shown}.")
+
+    def export_code(self, target: BinaryIO) -> Outcome:
+        """Write a zip with every team's code."""
+        count = solutions.write_archive(self.contest, target)
+        self._log.note("view", "code archive")
+        return Outcome(f"Teams that sent code: {count}. The table `code` shows who has not.")
 
     def reveal(self) -> Outcome:
         self.contest.make_room()
@@ -130,62 +167,23 @@ class Organiser:
 
     def add_team(self, name: str, baseline: bool = False) -> str:
         """A team with one account of the same name. Gives its API token."""
-        with self._action("add baseline" if baseline else "add team", name) as session:
-            account = accounts.create(session, name, teams.create(session, name, baseline))
-            return credentials.issue(session, account, Kind.TOKEN, self.contest.now(), "organiser")
-
-    def sign_in_link(self, name: str = ORGANISER) -> str:
-        """The path, after the server's address, that signs one browser in as this account."""
-        return self._link(Kind.SIGN_IN_LINK, "link", name)
-
-    def reset_link(self, name: str) -> str:
-        """The path, after the server's address, at which this account sets a new password."""
-        return self._link(Kind.RESET_LINK, "reset", name)
-
-    def _link(self, kind: Kind, page: str, name: str) -> str:
-        with self._action(f"{kind} link", name) as session:
-            account = accounts.named(session, name)
-            return f"/{page}?code={credentials.issue(session, account, kind, self.contest.now())}"
-
-    def invite(self, uses: int | None = None) -> str:
-        """A code for so many people, or for any number."""
-        if uses is not None and not 1 <= uses <= MOST_AT_ONCE:
-            raise KionError(f"An invitation is for 1 to {MOST_AT_ONCE} people.")
-        with self._action("invite", f"uses: {uses or 'any'}") as session:
-            session.add(invitation := Invitation(code=teams.new_code(), uses_left=uses, person={}))
-            return invitation.code
-
-    def invite_roster(self, roster: Path) -> Outcome:
-        """A personal code for each row that has none yet."""
-        from kion_server.accounts.people import read_people
-
-        people = read_people(roster)
-        with self._change() as session:
-            known = {frozenset(row.items()) for row in session.scalars(select(Invitation.person))}
-            new = [person for person in people if frozenset(person.items()) not in known]
-            if not new:
-                return Outcome.unchanged("Everyone on this roster has a code already.")
-            session.add_all(Invitation(code=teams.new_code(), uses_left=1, person=p) for p in new)
-            self._audit(session, "invite roster", f"{len(new)} people")
-        return Outcome(f"New personal codes: {len(new)}. They are in the table of invitations.")
-
-    def revoke_invitation(self, code: str) -> Outcome:
-        code = teams.typed_code(code)
-        with self._change() as session:
-            invitation = session.scalar(select(Invitation).filter_by(code=code))
-            if invitation is None:
-                raise NotFound("There is no such invitation code.")
-            if invitation.uses_left == 0:
-                return Outcome.unchanged(f"The invitation {code} is revoked or used up already.")
-            invitation.uses_left = 0
-            self._audit(session, "revoke invitation", code)
-        return Outcome(f"The invitation {code} is revoked.")
+        with (
+            self._log.action("add baseline" if baseline else "add team", name) as session,
+            self.contest.course_session(session) as shared,
+        ):
+            team, account = teams.create(session, name, baseline), accounts.find(shared, name)
+            # The baselines of one name in a course's contests share an account.
+            if not (account and account.baseline and baseline):
+                account = accounts.create(shared, name, baseline=baseline)
+            teams.enrol(session, account, team)
+            return credentials.issue(shared, account, Kind.TOKEN, self.contest.now(), "organiser")
 
     def grant(self, team: str, attempts: int) -> Outcome:
         if not 1 <= attempts <= MOST_AT_ONCE:
             raise KionError(f"Grant 1 to {MOST_AT_ONCE} attempts.")
-        with self._action("grant", f"{team}: {attempts}") as session:
-            found, phase = teams.named(session, team), State.read(session).phase(self.contest.now())
+        with self._log.action("grant", f"{team}: {attempts}") as session:
+            found = teams.named(session, team)
+            phase = State.read(session).for_team(found).phase(self.contest.now())
             if found.baseline:
                 raise KionError(f"Nothing was granted: {found.name} is a baseline, with no quota.")
             if found.disqualified:
@@ -200,7 +198,7 @@ class Organiser:
             return Outcome(f"Attempts granted to {found.name}{where}: {attempts}.")
 
     def set_void(self, entry_id: int, void: bool, reason: str = "") -> Outcome:
-        with self._change() as session:
+        with self._log.change() as session:
             entry = session.get(Entry, entry_id) if 0 < entry_id <= MAX_ID else None
             if entry is None:
                 raise NotFound(f"There is no entry {entry_id}.")
@@ -217,7 +215,7 @@ class Organiser:
         return Outcome(message)
 
     def set_disqualified(self, team: str, disqualified: bool, reason: str = "") -> Outcome:
-        with self._change() as session:
+        with self._log.change() as session:
             found = teams.named(session, team)
             name = found.name
             if found.disqualified == disqualified:
@@ -254,18 +252,8 @@ class Organiser:
                 raise KionError(f"Nothing was posted. {known}, which is void. Restore that entry.")
             if entry.stored_as != receipt.path.name:
                 return Outcome.unchanged(f"{known}.")
-        self._note("post baseline", f"{account.name}: entry {entry.id}")
+        self._log.note("post baseline", f"{account.name}: entry {entry.id}")
         return Outcome(f"Posted {account.name} as entry {entry.id}.")
-
-    def table(self, name: str) -> "pl.DataFrame":
-        """One of `exports.TABLES`. Several show private scores early, so each look is audited."""
-        from kion_server.boards import exports
-
-        if name not in exports.TABLES:
-            raise NotFound(f"There is no table {name!r}. Choose from {', '.join(exports.TABLES)}.")
-        frame = exports.TABLES[name](self.contest)
-        self._note("view", name)
-        return frame
 
     def rescore(self, corrected_log: str | Path | None = None) -> Outcome:
         """Score every entry again, with labels rebuilt from a log if one is given."""
@@ -315,7 +303,7 @@ class Organiser:
         if not done.files:
             return Outcome.unchanged(f"There is no file to delete.{rest}")
         freed = f"{done.files}, of {done.size / 1e6:,.1f} MB in all"
-        self._note("prune", f"files: {freed}")
+        self._log.note("prune", f"files: {freed}")
         return Outcome(f"Files deleted: {freed}. No score or quota changed.{rest}")
 
     def recover(self) -> None:
@@ -327,16 +315,24 @@ class Organiser:
             results.store_correction(self.contest, self.actor)
             results.add_missing_tests(self.contest)
 
-    def back_up(self, out: Path) -> Outcome:
-        missing = backup.back_up(self.contest, out)
-        self._note("back up", out.name)
-        lacking = (
-            f" Entries that have their scores in it but no file: {missing}." if missing else ""
-        )
-        return Outcome(f"The backup {out.name} is made.{lacking}")
+
+def organiser_of(
+    store: Course | Contest, actor: str, confirm: Confirm = refuse_if_risky
+) -> Organiser | CourseOrganiser:
+    if isinstance(store, Contest):
+        return Organiser(store, actor, confirm)
+    return CourseOrganiser(store, actor, confirm)
+
+
+def recover(course: Course) -> None:
+    """Before a server answers. In a course, only one contest's labels are in memory at a time."""
+    for contest in open_contests(course):
+        Organiser(contest, "server").recover()
+        if not course.is_lone:
+            contest.unload_scorer()
 
 
 def restore(archive: Path, out: Path, database_url: str | None, actor: str) -> None:
     backup.restore(archive, out, database_url)
-    with closing(Contest(out, database_url)) as contest, contest.database.write() as session:
-        contest.audit(session, actor, "restore backup", archive.name)
+    with open_folder(out, database_url) as store, store.database.write() as session:
+        store.audit(session, actor, "restore backup", archive.name)

@@ -30,6 +30,23 @@ def phase_at(now: datetime, settings: ContestSettings, revealed_at: datetime | N
     return Phase.RUNNING
 
 
+def extended_deadline(deadline: datetime | None, extension: datetime) -> datetime | None:
+    """An extension never shortens a contest, and a contest with no deadline needs none."""
+    return deadline and max(deadline, extension)
+
+
+def merged_extension(first: datetime | None, second: datetime | None) -> datetime | None:
+    """Two teams that merge keep the earlier deadline, so that nobody can hand on an extension."""
+    return first and second and min(first, second)
+
+
+def data_comes_before_deadline(
+    now: datetime, opens_at: datetime | None, deadline: datetime | None
+) -> bool:
+    """Whether one contest's data can be downloaded, from now on, before another's deadline."""
+    return deadline is None or max(now, opens_at or now) < deadline
+
+
 def teams_may_change(phase: Phase) -> bool:
     """Whether teams may still merge, take another name and pick finals."""
     return phase in (Phase.UPCOMING, Phase.RUNNING)
@@ -115,6 +132,14 @@ def ranks(best: Iterable[Scored], baselines: Collection[int]) -> dict[int, int]:
     """Ranks by team. A baseline stands on the board but takes no team's place."""
     teams = (entry.team_id for entry in best if entry.team_id not in baselines)
     return {team_id: rank for rank, team_id in enumerate(teams, start=1)}
+
+
+def shared_ranks(scores: Mapping[int, float]) -> dict[int, int]:
+    """Standard competition ranking, as in 1, 2, 2, 4: equal scores share the better rank."""
+    first_place: dict[float, int] = {}
+    for place, score in enumerate(sorted(scores.values(), reverse=True), start=1):
+        first_place.setdefault(score, place)
+    return {team_id: first_place[score] for team_id, score in scores.items()}
 
 
 def finals(

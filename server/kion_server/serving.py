@@ -16,8 +16,9 @@ from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from kion_kit.errors import KionError
-from kion_server.contest import Contest
-from kion_server.organiser import Organiser
+from kion_server.contest import Contest, course_of, open_folder
+from kion_server.course import Course
+from kion_server.organiser import recover
 from kion_server.web.app import create_app
 
 _WORKER_ARGUMENTS = "_KION_WORKER"
@@ -49,8 +50,8 @@ def _config(app: FastAPI | str, **options: Any) -> uvicorn.Config:
 
 
 @contextmanager
-def running(contest: Contest, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
-    """Serve from a thread of this process while the block runs, and yield the address."""
+def running(contest: Contest | Course, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
+    """Serve a lone contest or a course from a thread while the block runs. Yields the address."""
     with listen(host, port) as listener:
         server = uvicorn.Server(_config(create_app(contest)))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -65,21 +66,21 @@ def running(contest: Contest, host: str = "127.0.0.1", port: int = 0) -> Iterato
             thread.join()
 
 
-def _process_app(contest: Contest) -> FastAPI:
+def _process_app(store: Contest | Course) -> FastAPI:
     """The application, with the settings that are a whole process's."""
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("kion").setLevel(logging.INFO)
     # Bodies are spooled to temporary files, and /tmp is often memory.
-    tempfile.tempdir = str(contest.incoming)
-    return create_app(contest)
+    tempfile.tempdir = str(course_of(store).incoming)
+    return create_app(store)
 
 
 def worker_app() -> FastAPI:
-    return _process_app(Contest(*json.loads(os.environ[_WORKER_ARGUMENTS])))
+    return _process_app(open_folder(*json.loads(os.environ[_WORKER_ARGUMENTS])))
 
 
 def serve(
-    contest: Contest,
+    store: Contest | Course,
     database_url: str | None,
     listener: socket.socket,
     workers: int,
@@ -90,10 +91,10 @@ def serve(
     options = {"root_path": prefix, "forwarded_allow_ips": proxies, "timeout_graceful_shutdown": 60}
     with suppress(KeyboardInterrupt):
         if workers == 1:
-            uvicorn.Server(_config(_process_app(contest), **options)).run([listener])
+            uvicorn.Server(_config(_process_app(store), **options)).run([listener])
         else:
             # Here a failure is one message; in the workers it would be one for each restart.
-            Organiser(contest, "server").recover()
-            os.environ[_WORKER_ARGUMENTS] = json.dumps([str(contest.folder), database_url])
+            recover(course_of(store))
+            os.environ[_WORKER_ARGUMENTS] = json.dumps([str(store.folder), database_url])
             config = _config(f"{__name__}:worker_app", factory=True, workers=workers, **options)
             Multiprocess(config, sockets=[listener]).run()

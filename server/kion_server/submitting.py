@@ -18,6 +18,7 @@ from kion_server.entries import entries, intake
 from kion_server.entries.scoring import score_columns
 from kion_server.errors import Forbidden, TooMany
 from kion_server.rules import Phase
+from kion_server.settings import format_instant
 from kion_server.storage.files import private_file, sync
 from kion_server.storage.schema import Account, Entry, Team
 from kion_server.text import MAX_NOTE, limited, one_line
@@ -77,6 +78,7 @@ def _require_open(state: State, team: Team, at: datetime) -> None:
         return
     if team.disqualified:
         raise Forbidden("Your team is disqualified. Ask the organiser.")
+    state = state.for_team(team)
     typed = state.settings.as_typed()
     if state.phase(at) is Phase.UPCOMING:
         raise Forbidden(f"The contest opens at {typed['opens_at']}. Upload then.")
@@ -101,7 +103,7 @@ def _charge(session: Session, state: State, team: Team, at: datetime) -> bool:
         )
     raise TooMany(
         f"Your team has used its {state.settings.daily_quota} attempts for today. "
-        f"Send this again after {quota.resets_at.astimezone(state.settings.zone)}.",
+        f"Send this again after {format_instant(quota.resets_at, state.settings.zone)}.",
         (quota.resets_at - at).total_seconds(),
     )
 

@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 
 from kion_kit.split import SplitOptions, split
+from kion_server.contest import Contest
+from kion_server.course import Course
+from kion_server.organiser import Organiser
 from tests.server.helpers import FORMAT_1, Site, write_log
 
 _databases = itertools.count()
@@ -71,8 +74,21 @@ def fresh_split(log, tmp_path_factory):
 
 
 @pytest.fixture
-def folder(fresh_split, tmp_path):
-    return shutil.copytree(fresh_split, tmp_path / "contest")
+def in_course():
+    """A test marked with `alone_and_in_a_course` overrides this."""
+    return False
+
+
+@pytest.fixture
+def folder(fresh_split, tmp_path, in_course, request):
+    if not in_course:
+        return shutil.copytree(fresh_split, tmp_path / "contest")
+    database_url = request.getfixturevalue("database_url")
+    Course.create(tmp_path / "course", database_url).close()
+    folder = shutil.copytree(fresh_split, tmp_path / "course" / "hw1")
+    with Contest(folder, database_url) as contest:
+        Organiser(contest).open()
+    return folder
 
 
 @pytest.fixture

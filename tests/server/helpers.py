@@ -14,10 +14,12 @@ from pathlib import Path
 import httpx
 import numpy as np
 import polars as pl
+import pytest
 
 from kion_kit.hidden import read_labels
 from kion_server import serving
 from kion_server.contest import Contest
+from kion_server.course import is_course
 from kion_server.organiser import Organiser
 
 START = datetime(2030, 5, 1, 12, tzinfo=UTC)
@@ -25,10 +27,12 @@ PASSWORD = "a long enough password"
 ITEMS = 60
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1" / "contest"
 
+alone_and_in_a_course = pytest.mark.parametrize("in_course", [False, True], ids=["lone", "course"])
 
-def write_log(path):
+
+def write_log(path, seed=0):
     """Over a thousand users in each hidden week."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     events = 9000
     weights = 1 / np.arange(1, ITEMS + 1)
     pl.DataFrame(
@@ -130,7 +134,8 @@ class Site:
         with ExitStack() as site.stack:
             site.contest = Contest(folder, database_url, lambda: site.now)
             site.stack.enter_context(closing(site.contest))
-            site.address = site.stack.enter_context(serving.running(site.contest))
+            site.course_address = site.stack.enter_context(serving.running(site.contest.course))
+            site.address = site.course_address + site.contest.path
             site.organiser = Organiser(site.contest)
             site.visitor = site.browser()
             yield site
@@ -184,13 +189,15 @@ class Site:
 @contextmanager
 def server_process(folder, database_url=None, *options, log=subprocess.DEVNULL):
     """`kion serve` on a free port, ready to answer. Yields the process, with its `address`."""
-    command = [sys.executable, "-m", "kion_cli", "serve", folder, "--port", "0", *options]
+    served, path = (folder.parent, f"/{folder.name}") if is_course(folder.parent) else (folder, "")
+    command = [sys.executable, "-m", "kion_cli", "serve", served, "--port", "0", *options]
     command += ["--database-url", database_url] if database_url else []
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=log, text=True, start_new_session=True
     ) as process:
         try:
-            process.address = process.stdout.readline().split()[-1]
+            process.course_address = process.stdout.readline().split()[-1]
+            process.address = process.course_address + path
             with Visitor(process.address) as visitor:
                 assert visitor.json("/api/health") == {"status": "ok"}
             yield process

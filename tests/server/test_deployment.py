@@ -14,7 +14,13 @@ from pathlib import Path
 import pytest
 
 from tests.server.conftest import need
-from tests.server.helpers import PASSWORD, Visitor, predictions, server_process
+from tests.server.helpers import (
+    PASSWORD,
+    Visitor,
+    alone_and_in_a_course,
+    predictions,
+    server_process,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -36,7 +42,7 @@ def start_nginx(stack, home, port, replicas):
     subprocess.run(["openssl", *request.split()], cwd=home, check=True, capture_output=True)
     swaps = {"443": f"127.0.0.1:{port}", "/etc/ssl/kion": home, "/var/log/nginx": home}
     for number, replica in enumerate(replicas, start=8001):
-        swaps[f"127.0.0.1:{number};"] = replica.address.removeprefix("http://") + ";"
+        swaps[f"127.0.0.1:{number};"] = replica.course_address.removeprefix("http://") + ";"
     site = (DEPLOY / "nginx.conf").read_text()
     spools = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (home / "nginx.conf").write_text(
@@ -52,17 +58,21 @@ def start_nginx(stack, home, port, replicas):
         time.sleep(0.02)
 
 
+@alone_and_in_a_course
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 def test_two_replicas_serve_behind_nginx_with_tls_under_a_prefix(
-    folder, postgres, kion, tmp_path, monkeypatch
+    folder, in_course, database_url, kion, tmp_path, monkeypatch
 ):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    address = f"https://127.0.0.1:{port}/kion"
+    front = f"https://127.0.0.1:{port}/kion"
+    path = "/hw1" if in_course else ""
+    address = front + path
     start = next(line for line in UNIT.splitlines() if line.startswith("ExecStart="))
-    swaps = {"https://contest.example.org/kion": address, "%i": 0}
+    swaps = {"https://contest.example.org/kion": front, "%i": 0}
     _, command, _, *options = shlex.split(swapped(start, swaps))
     assert command == "serve"
-    monkeypatch.setenv("KION_DATABASE_URL", postgres())
+    monkeypatch.setenv("KION_DATABASE_URL", database_url)
     with ExitStack() as stack:
         replicas = [stack.enter_context(server_process(folder, None, *options)) for _ in range(2)]
         start_nginx(stack, tmp_path, port, replicas)
@@ -74,15 +84,23 @@ def test_two_replicas_serve_behind_nginx_with_tls_under_a_prefix(
         signed_in = admin.get(kion("admin", "link", folder, "--site", address).stdout.strip())
         assert signed_in.url == f"{address}/admin"
         cookie = signed_in.history[0].headers["set-cookie"]
-        assert "Secure" in cookie and "Path=/kion" in cookie
+        assert "Secure" in cookie and "Path=/kion;" in cookie
         invitation = (
             admin.fill("/admin", do="invite").text.split('class="secret">')[1].split("<")[0]
         )
-        assert invitation.startswith(f"{address}/join?code=")
+        assert invitation.startswith(f"{front}/join?code=")
         member.fill("/join", name="member", password=PASSWORD, code=invitation.partition("=")[2])
         assert member.upload(predictions(folder, 0.5)).status_code == 201
-        for path in ("/", "/data", "/submissions", "/leaderboard", "/account"):
-            for link in re.findall(r'(?:href|src|action)="(/[^"]*)"', member.get(path).text):
+        for page in (
+            "/",
+            "/data",
+            "/submissions",
+            "/leaderboard",
+            "/account",
+            "/grades",
+            front + "/",
+        ):
+            for link in re.findall(r'(?:href|src|action)="(/[^"]*)"', member.get(page).text):
                 assert link.startswith("/kion/")
         assert "--accent" in member.get("/static/site.css").text
         assert member.get("/api/data/release.zip").content.startswith(b"PK")
@@ -96,7 +114,7 @@ def test_two_replicas_serve_behind_nginx_with_tls_under_a_prefix(
         sample = folder / "release" / "sample_submission.csv"
         assert kion("submit", sample, "--yes").stdout.startswith("Entry 2")
     logged = (tmp_path / "kion.log").read_text()
-    assert "GET /kion/link 303" in logged and "kion_" not in logged
+    assert f"GET /kion{path}/link 303" in logged and "kion_" not in logged
 
 
 def test_systemd_accepts_the_unit(tmp_path):

@@ -11,8 +11,8 @@ from alembic.migration import MigrationContext
 
 from kion_kit.errors import KionError
 from kion_kit.split import split
-from kion_server.accounts.people import read_people
-from kion_server.boards import exports
+from kion_server.accounts.roster_file import read_people
+from kion_server.admin import tables
 from kion_server.contest import Contest
 from kion_server.organiser import restore
 from kion_server.storage.schema import Base
@@ -66,7 +66,7 @@ def test_every_action_works_from_the_page_and_is_audited(site):
     assert do("restore", backup=backup).endswith(backup.removesuffix(".zip"))
     do("close")
     do("reveal")
-    for name in exports.TABLES:
+    for name in tables.names(site.contest):
         assert admin.get(f"/admin/tables/{name}").status_code == 200
     audit = pl.read_csv(admin.get("/admin/tables/audit.csv").content)
     assert set(audit.filter(actor="organiser's page")["action"]) == set(AUDITED)

@@ -19,7 +19,7 @@ import pytest
 
 from kion_server.contest import Contest
 from kion_server.organiser import Organiser, restore
-from tests.server.helpers import Visitor, predictions, server_process
+from tests.server.helpers import Visitor, alone_and_in_a_course, predictions, server_process
 
 pytestmark = pytest.mark.slow
 
@@ -32,6 +32,7 @@ def organiser(folder, database_url):
         yield Organiser(contest)
 
 
+@alone_and_in_a_course
 def test_one_attempt_is_spent_once_across_workers_and_replicas(folder, database_url, organiser):
     organiser.configure({"total_quota": "1"})
     files = [predictions(folder, variant=n) for n in range(20)]
@@ -83,6 +84,7 @@ def wait_for(count, acknowledged, uploaders):
         time.sleep(0.005)
 
 
+@alone_and_in_a_course
 def test_a_killed_server_keeps_what_it_acknowledged_and_charges_nothing_else(
     folder, database_url, organiser
 ):

@@ -8,13 +8,11 @@ from typing import Annotated
 
 import typer
 
+from kion_cli.commands.admin.setup import LADDER
+
 _SCALE = 0.02
-_BASELINES: dict[str, dict[str, int]] = {
-    "plain-popular": {},
-    "popular": {},
-    "itemknn": {},
-    "blend": {"label_windows": 3},  # Fewer than usual, to keep the demo short.
-}
+_PARAMETERS = {"blend": {"label_windows": 3}}
+"""Fewer windows than usual, to keep the demo short."""
 
 
 def demo(
@@ -39,7 +37,7 @@ def demo(
     with contextlib.ExitStack() as stack:
         folder = out or Path(stack.enter_context(tempfile.TemporaryDirectory())) / "demo"
         files = _prepare(folder)
-        contest = Contest(folder)
+        contest = stack.enter_context(Contest(folder))
         organiser = Organiser(contest, "kion demo")
         address = stack.enter_context(running(contest, port=port))
         for file in files:
@@ -72,7 +70,7 @@ def _prepare(folder: Path) -> list[Path]:
     from kion_kit.support.files import refuse_existing, staged
 
     refuse_existing(folder)
-    names = [Path("submissions") / f"{name}.csv" for name in _BASELINES]
+    names = [Path("submissions") / f"{name}.csv" for name in LADDER]
     with staged(folder) as draft, tempfile.TemporaryDirectory() as scratch:
         typer.echo("Simulating a log and splitting it", err=True)
         simulate(Path(scratch) / "log", _SCALE)
@@ -80,5 +78,7 @@ def _prepare(folder: Path) -> list[Path]:
         release = Release.load(draft)
         for name in names:
             typer.echo(f"Running {name.stem}", err=True)
-            write_submission(recommend(name.stem, release, **_BASELINES[name.stem]), draft / name)
+            write_submission(
+                recommend(name.stem, release, **_PARAMETERS.get(name.stem, {})), draft / name
+            )
     return [folder / name for name in names]

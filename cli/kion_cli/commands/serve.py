@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The competition folder.")]
+AnyFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A competition folder or a course.")]
 DatabaseUrl = Annotated[
     str | None,
     typer.Option(
@@ -18,7 +18,7 @@ DatabaseUrl = Annotated[
 
 
 def serve(
-    folder: Folder,
+    folder: AnyFolder,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="The port; 0 takes a free one.")
@@ -35,21 +35,20 @@ def serve(
         bool, typer.Option(help="Print a one-time link to the organiser's page.")
     ] = True,
 ) -> None:
-    """Host a competition: accounts, uploads, leaderboards and the organiser's page."""
+    """Host a competition or a course: accounts, uploads, leaderboards and the organiser's page."""
     from kion_server import serving
-    from kion_server.contest import Contest
-    from kion_server.organiser import Organiser
+    from kion_server.contest import open_folder, served_course
+    from kion_server.organiser import organiser_of
 
     site = site.rstrip("/")
     if not (parts := re.fullmatch(r"(?:https?://[^/\s]+([\w./~-]*))?", site, re.ASCII)):
         raise typer.BadParameter("Write it like https://example.org/contest.", param_hint="--site")
-    contest = Contest(folder, database_url)
-    with serving.listen(host, port) as listener:
+    with open_folder(folder, database_url) as store, serving.listen(host, port) as listener:
         address = serving.address_of(listener)
-        contest.record_site(site or address)
+        served_course(store).record_site(site or address)
         print(f"Serving at {address}", flush=True)
         if link:
-            path = Organiser(contest, "kion serve").sign_in_link()
+            path = organiser_of(store, "kion serve").sign_in_link()
             print(f"Organiser's page (the link works once): {site or address}{path}", flush=True)
         print("Ctrl-C stops the server.", file=sys.stderr)
-        serving.serve(contest, database_url, listener, workers, parts[1] or "", proxies)
+        serving.serve(store, database_url, listener, workers, parts[1] or "", proxies)

@@ -12,10 +12,10 @@ from kion_kit.errors import KionError
 from kion_server.accounts import credentials, teams
 from kion_server.accounts.credentials import Kind
 from kion_server.accounts.throttle import Limit
-from kion_server.contest import Contest, State
+from kion_server.course import Course
 from kion_server.errors import Forbidden, NotFound, NotSignedIn
 from kion_server.outcomes import Outcome
-from kion_server.storage.schema import Account, Invitation, Team
+from kion_server.storage.schema import Account, Invitation, Person
 from kion_server.text import MAX_NAME, limited, name_key, valid_name
 
 MIN_PASSWORD = 8
@@ -62,47 +62,47 @@ def named(session: Session, name: str) -> Account:
     raise NotFound(f"There is no account {name!r}.")
 
 
-def create(session: Session, name: str, team: Team, password_hash: str | None = None) -> Account:
+def create(session: Session, name: str, **columns: object) -> Account:
     name = valid_name(name)
     if find(session, name):
         raise KionError(f"The name {name!r} is taken. Choose another.")
-    account = Account(name=name, name_key=name_key(name), team=team, password_hash=password_hash)
+    account = Account(name=name, name_key=name_key(name), **columns)
     session.add(account)
     session.flush()
     return account
 
 
-def _count_try(contest: Contest, *limits: Limit) -> None:
+def _count_try(course: Course, *limits: Limit) -> None:
     """Counted before the work, so that parallel guesses cannot pass the limit together."""
-    with contest.database.write() as session:
+    with course.database.write() as session:
         for limit in limits:
-            limit.check(session, contest.now())
-            limit.strike(session, contest.now())
+            limit.check(session, course.now())
+            limit.strike(session, course.now())
 
 
 def join(
-    contest: Contest, name: str, password: str, code: str, team_name: str, address: str
+    course: Course, name: str, password: str, code: str, team_name: str, address: str
 ) -> Account:
-    """A new participant, in a team of their own."""
-    _count_try(contest, Limit("sign-ups from this address", address, TRIES_PER_ADDRESS))
+    """A new participant. In a lone contest they get their team of one at once."""
+    _count_try(course, Limit("sign-ups from this address", address, TRIES_PER_ADDRESS))
     password_hash = _hash(password)
     code = teams.typed_code(code)
-    with contest.database.write() as session:
+    with course.database.write() as session:
         invitation = session.scalar(select(Invitation).filter_by(code=code))
-        needs_invitation = code or not State.read(session).settings.open_signup
-        if needs_invitation and (invitation is None or invitation.uses_left == 0):
+        needs_invitation = code or not course.read_settings(session).open_signup
+        if needs_invitation and (invitation is None or invitation.status != "live"):
             raise Forbidden("That invitation code is wrong or used up. Ask the organiser.")
-        team = teams.create(session, team_name.strip() or name)
-        account = create(session, name, team, password_hash)
+        team = teams.create(session, team_name.strip() or name) if course.is_lone else None
+        account = create(session, name, team=team, password_hash=password_hash)
         if invitation and invitation.uses_left:
             invitation.uses_left -= 1
-        if invitation and invitation.person:
-            invitation.account_id = account.id
+        if invitation and invitation.person_id:
+            session.get_one(Person, invitation.person_id).account_id = account.id
         return account
 
 
-def check_password(contest: Contest, name: str, password: str, address: str) -> Account:
-    with contest.database.read() as session:
+def check_password(course: Course, name: str, password: str, address: str) -> Account:
+    with course.database.read() as session:
         account = find(session, name)
     # Guesses count against one password, so a reset or a change ends a lockout.
     target = f"{name_key(name)} {account and account.password_hash}"
@@ -111,46 +111,46 @@ def check_password(contest: Contest, name: str, password: str, address: str) -> 
         Limit("failed sign-ins to this account", target, TRIES_PER_NAME_FROM_ANYWHERE),
         Limit("failed sign-ins from this address", address, TRIES_PER_ADDRESS),
     )
-    _count_try(contest, *limits)
+    _count_try(course, *limits)
     if not _matches(password, account) or account is None:
         raise NotSignedIn("The name or the password is wrong.")
-    with contest.database.write() as session:
+    with course.database.write() as session:
         for limit in limits:
             limit.forgive(session)
     return account
 
 
-def identify(contest: Contest, kind: Kind, secret: str) -> Account | None:
-    with contest.database.read() as session:
-        return credentials.holder(session, kind, secret, contest.now())
+def identify(course: Course, kind: Kind, secret: str) -> Account | None:
+    with course.database.read() as session:
+        return credentials.holder(session, kind, secret, course.now())
 
 
-def open_session_with_token(contest: Contest, secret: str) -> tuple[Account, str]:
+def open_session_with_token(course: Course, secret: str) -> tuple[Account, str]:
     """A token signs in to the pages only until its account has a password."""
-    with contest.database.write() as session:
+    with course.database.write() as session:
         token = credentials.find_token(session, secret)
         if token is None:
             raise NotSignedIn("This token is unknown or revoked.")
         account = session.get_one(Account, token.account_id)
         if account.password_hash:
             raise NotSignedIn("This account has a password. Sign in with it.")
-        cookie = credentials.issue(session, account, Kind.SESSION, contest.now(), token_id=token.id)
+        cookie = credentials.issue(session, account, Kind.SESSION, course.now(), token_id=token.id)
         return account, cookie
 
 
-def issue(contest: Contest, account: Account, kind: Kind, label: str = "") -> str:
+def issue(course: Course, account: Account, kind: Kind, label: str = "") -> str:
     label = limited(label, "A label", MAX_NAME)
-    with contest.database.write() as session:
-        return credentials.issue(session, account, kind, contest.now(), label)
+    with course.database.write() as session:
+        return credentials.issue(session, account, kind, course.now(), label)
 
 
-def sign_out(contest: Contest, secret: str) -> None:
-    with contest.database.write() as session:
+def sign_out(course: Course, secret: str) -> None:
+    with course.database.write() as session:
         credentials.revoke(session, secret)
 
 
-def revoke_token(contest: Contest, account: Account, token_id: int) -> Outcome:
-    with contest.database.write() as session:
+def revoke_token(course: Course, account: Account, token_id: int) -> Outcome:
+    with course.database.write() as session:
         own = {token.id: token for token in credentials.tokens(session, account)}
         if token_id not in own:
             return Outcome.unchanged("That token is revoked already, or is not yours.")
@@ -161,35 +161,41 @@ def revoke_token(contest: Contest, account: Account, token_id: int) -> Outcome:
     )
 
 
-def _spend_link(contest: Contest, session: Session, kind: Kind, code: str) -> Account:
-    account = credentials.holder(session, kind, code, contest.now())
-    if account is None:
-        raise Forbidden("This link was used already or has expired. Ask for a new one.")
+def link_holder(course: Course, session: Session, kind: Kind, code: str) -> Account:
+    if account := credentials.holder(session, kind, code, course.now()):
+        return account
+    raise Forbidden("This link was used already or has expired. Ask for a new one.")
+
+
+def _spend_link(course: Course, session: Session, kind: Kind, code: str) -> Account:
+    account = link_holder(course, session, kind, code)
     credentials.revoke(session, code)
     return account
 
 
-def follow_link(contest: Contest, code: str) -> Account:
-    with contest.database.write() as session:
-        return _spend_link(contest, session, Kind.SIGN_IN_LINK, code)
+def follow_link(course: Course, code: str) -> Account:
+    with course.database.write() as session:
+        return _spend_link(course, session, Kind.SIGN_IN_LINK, code)
 
 
-def reset_password(contest: Contest, code: str, password: str, address: str) -> Account:
+def reset_password(course: Course, code: str, password: str, address: str) -> Account:
     """Someone else may have held the account, so its sessions and tokens end too."""
-    _count_try(contest, Limit("password resets from this address", address, TRIES_PER_ADDRESS))
+    _count_try(course, Limit("password resets from this address", address, TRIES_PER_ADDRESS))
     password_hash = _hash(password)
-    with contest.database.write() as session:
-        account = _spend_link(contest, session, Kind.RESET_LINK, code)
+    with course.database.write() as session:
+        account = _spend_link(course, session, Kind.RESET_LINK, code)
         account.password_hash = password_hash
         credentials.revoke_all(session, account, *Kind)
         return account
 
 
-def change_password(contest: Contest, account: Account, old: str, new: str, address: str) -> None:
+def change_password(course: Course, account: Account, old: str, new: str, address: str) -> None:
     """Ends every browser session of the account."""
-    if account.password_hash:
-        check_password(contest, account.name, old, address)
+    with course.database.read() as session:
+        has_password = session.get_one(Account, account.id).password_hash
+    if has_password:
+        check_password(course, account.name, old, address)
     password_hash = _hash(new)
-    with contest.database.write() as session:
+    with course.database.write() as session:
         session.get_one(Account, account.id).password_hash = password_hash
         credentials.revoke_all(session, account, Kind.SESSION, Kind.RESET_LINK)

@@ -1,75 +1,75 @@
-"""The roster: a table with a header and a row for each invited person. Any columns will do."""
+"""The people on the roster. Each has at most one account, or else at most one live code."""
 
-import csv
-import re
-import tempfile
-from pathlib import Path
-
-import polars as pl
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
-from kion_kit.options import ReadingOptions
-from kion_kit.parsing.formats.table_start import find_layout
-from kion_kit.parsing.formats.tables import read_head, read_table
-from kion_kit.parsing.formats.unpack import TooLarge
-from kion_kit.reading.source_files import sole_table
-from kion_server.text import one_line
-
-MAX_BYTES = 20 << 20
-MAX_COLUMNS = 100
-_HEADER_WORDS = (
-    *("name", "names", "surname", "firstname", "lastname", "fullname", "student", "participant"),
-    *("email", "mail", "login", "username", "id", "имя", "фамилия", "фио", "почта", "студент"),
-)
-_QUALIFIERS = ("", "full ", "first ", "last ", "student ", "participant ")
-_USUAL_HEADERS = [qualifier + word for qualifier in _QUALIFIERS for word in _HEADER_WORDS]
+from kion_server.accounts import roster_changes, teams
+from kion_server.accounts.roster_changes import RosterChanges, StoredPerson, label
+from kion_server.errors import NotFound
+from kion_server.storage.schema import Account, Invitation, Person
 
 
-def _is_header_cell(cell: str) -> bool:
-    """`Student Name` and `studentEmail` are. `Student 1` and `student@example.org` are data."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).lower())
-    return not re.search(r"[\d@]", cell) and any(word in _HEADER_WORDS for word in words)
+def stored(session: Session) -> list[StoredPerson]:
+    return [
+        StoredPerson(person.id, person.fields, person.account_id is not None, person.gone)
+        for person in session.scalars(select(Person).order_by(Person.id))
+    ]
 
 
-def _is_person(cells: list[str]) -> bool:
-    """A ruled line is not, and neither is a row of totals, which has only its label and numbers."""
-    text = " ".join(cells).lower()
-    is_total = re.fullmatch(r"[\W\d]*(total|grand total|итого|всего)[\W\d]*", text)
-    return any(map(str.isalnum, text)) and not is_total
+def listed(session: Session) -> list[Person]:
+    return list(session.scalars(select(Person).filter_by(gone=False).order_by(Person.id)))
 
 
-def _read_rows(path: Path, scratch: Path) -> pl.DataFrame:
-    file = sole_table(path, scratch)
-    if file.path.stat().st_size > MAX_BYTES:
-        raise TooLarge(MAX_BYTES)
-    try:
-        # Unlike a log, a roster of one column is never split at its spaces.
-        layout = find_layout(read_head(file, ReadingOptions()), _USUAL_HEADERS, "\t;,")
-        known = [cell for cell in layout.first_row if _is_header_cell(cell)]
-        if not known or any("@" in cell for cell in layout.first_row):
-            raise KionError("The roster needs a header with a column such as `name` or `email`.")
-        options = ReadingOptions(header=True, separator=layout.separator, user_col=known[0])
-        return read_table(file, options).rows
-    except (UnicodeError, csv.Error) as error:
-        raise KionError("The roster is not in UTF-8. Save it as CSV UTF-8 or as .xlsx.") from error
+def find(session: Session, typed: str) -> Person | None:
+    """By email, student number or name."""
+    found = [p for p in listed(session) if roster_changes.is_known_as(p.fields, typed)]
+    if len(found) > 1:
+        names = ", ".join(label(person.fields) for person in found[:5])
+        raise KionError(
+            f"{typed!r} could be any of these people: {names}. Give an email or number."
+        )
+    return found[0] if found else None
 
 
-def read_people(path: Path) -> list[dict[str, str]]:
-    """Each person's filled cells, by column name in lower case."""
-    with tempfile.TemporaryDirectory(prefix="kion-") as scratch:
-        rows = _read_rows(path, Path(scratch))
-    if rows.width > MAX_COLUMNS:
-        raise KionError(f"The roster may have {MAX_COLUMNS} columns, but has {rows.width}.")
-    people: dict[frozenset[tuple[str, str]], dict[str, str]] = {}
-    for row in rows.cast(pl.String).fill_null("").iter_rows(named=True):
-        person = {one_line(name): text for name, cell in row.items() if (text := one_line(cell))}
-        if not _is_person(list(person.values())):
-            continue
-        if people.setdefault(frozenset(person.items()), person) is not person:
-            raise KionError(
-                f"The roster has this row twice: {', '.join(person.values())[:200]}. "
-                "Remove one, or add a column that tells the two people apart."
-            )
-    if not people:
-        raise KionError("The roster has nobody below its header.")
-    return list(people.values())
+def named(session: Session, typed: str) -> Person:
+    if person := find(session, typed):
+        return person
+    raise NotFound(f"Nobody on the roster has the email, student number or name {typed!r}.")
+
+
+def with_accounts(session: Session) -> list[tuple[Person | None, Account | None]]:
+    """Everyone on the roster, joined or not, and then each participant who is not on it."""
+    participants = select(Account).filter_by(organiser=False, baseline=False).order_by(Account.id)
+    accounts: dict[int | None, Account] = {each.id: each for each in session.scalars(participants)}
+    everyone = session.scalars(select(Person).order_by(Person.id))
+    pairs = [(person, accounts.pop(person.account_id, None)) for person in everyone]
+    on_roster = [(person, account) for person, account in pairs if not person.gone]
+    return [*on_roster, *((None, account) for account in accounts.values())]
+
+
+def revoke_code(session: Session, person: Person) -> None:
+    live = update(Invitation).filter_by(person_id=person.id, uses_left=1)
+    session.execute(live.values(revoked=True))
+
+
+def issue_code(session: Session, person: Person) -> str:
+    """The person's earlier code stops working."""
+    revoke_code(session, person)
+    session.add(invitation := Invitation(code=teams.new_code(), uses_left=1, person_id=person.id))
+    return invitation.code
+
+
+def apply(session: Session, changes: RosterChanges) -> None:
+    for old in changes.gone:
+        person = session.get_one(Person, old.id)
+        person.gone = True
+        revoke_code(session, person)
+    for old, fields in changes.changed:
+        person = session.get_one(Person, old.id)
+        person.fields, person.gone = dict(fields), False
+        if old.gone and not old.has_account:
+            issue_code(session, person)
+    session.add_all(added := [Person(fields=dict(fields)) for fields in changes.added])
+    session.flush()
+    session.add_all(Invitation(code=teams.new_code(), uses_left=1, person_id=p.id) for p in added)

@@ -1,17 +1,19 @@
 """Teams. Everyone starts in a team of one, so joining a team and merging two are the same act."""
 
+import itertools
 import secrets
+from datetime import datetime
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
 from kion_server import rules
-from kion_server.contest import Contest, State
+from kion_server.contest import Contest, State, contest_row
 from kion_server.errors import Forbidden, NotFound
 from kion_server.outcomes import Outcome
-from kion_server.storage.schema import Account, Entry, Team
-from kion_server.text import name_key, one_line, valid_name
+from kion_server.storage.schema import Account, Entry, Solution, Team
+from kion_server.text import MAX_NAME, name_key, one_line, valid_name
 
 
 def new_code() -> str:
@@ -48,9 +50,44 @@ def create(session: Session, name: str, baseline: bool = False) -> Team:
     return team
 
 
+def enrol(session: Session, account: Account, team: Team | None = None) -> Account:
+    """The contest's row for one of the course's accounts. A new row gets a team of one."""
+    member = session.get(Account, account.id)
+    if member is None:
+        member = Account(id=account.id, name=account.name, name_key=account.name_key)
+        member.baseline = account.baseline
+    if member.team is None:
+        numbered = (f"{account.name[: MAX_NAME - 5]} {number}" for number in itertools.count(2))
+        free = (n for n in itertools.chain([account.name], numbered) if not find(session, n))
+        member.team = team or create(session, next(free), account.baseline)
+        session.add(member)
+        session.flush()
+    return member
+
+
+def take_part(contest: Contest, account: Account) -> Account:
+    """The account with its team in this contest, which it gets when it first comes here."""
+    if account.organiser or account.team:
+        return account
+    with contest.database.read() as session:
+        if member := session.get(Account, account.id):
+            return member
+    with contest.database.write() as session:
+        return enrol(session, account)
+
+
+def set_deadline(session: Session, team: Team, deadline: datetime | None) -> None:
+    team.deadline = deadline
+    contest_row(session).extended_until = session.scalar(select(func.max(Team.deadline)))
+
+
+def team_if_any(session: Session, account: Account) -> Team | None:
+    return session.scalar(select(Team).join(Account).where(Account.id == account.id))
+
+
 def team_of(session: Session, account: Account) -> Team:
     """The team as it is in this transaction: it may have merged since the account was read."""
-    if team := session.scalar(select(Team).join(Account).where(Account.id == account.id)):
+    if team := team_if_any(session, account):
         return team
     raise Forbidden("The organiser is in no team. Post a baseline on the organiser's page.")
 
@@ -67,14 +104,21 @@ def attempts(session: Session, team: Team) -> list[rules.Attempt]:
 
 
 def changeable_team(contest: Contest, session: Session, account: Account) -> Team:
-    if not rules.teams_may_change(State.read(session).phase(contest.now())):
+    team = team_of(session, account)
+    _require_before_deadline(contest, session, team)
+    return team
+
+
+def _require_before_deadline(contest: Contest, session: Session, team: Team) -> None:
+    if not rules.teams_may_change(State.read(session).for_team(team).phase(contest.now())):
         raise Forbidden("Teams and their finals were fixed at the deadline.")
-    return team_of(session, account)
 
 
 def rename(contest: Contest, account: Account, name: str) -> Outcome:
     with contest.change() as session:
         team = changeable_team(contest, session, account)
+        if team.disqualified:
+            raise Forbidden("A disqualified team cannot change its name.")
         name = _free_name(session, name, team)
         if name == team.name:
             return Outcome.unchanged(f"Your team is named {name} already.")
@@ -102,6 +146,13 @@ def _merge_picks(session: Session, host: Team, joiner: Team) -> list[int]:
     return sorted(predictions.keys() - kept)
 
 
+def _merge_solutions(session: Session, host: Team, joiner: Team) -> None:
+    """The host's code stands. If it sent none, the joiner's is kept."""
+    if session.scalar(select(Solution.id).filter_by(team_id=host.id)):
+        session.execute(delete(Solution).filter_by(team_id=joiner.id))
+    session.execute(update(Solution).filter_by(team_id=joiner.id).values(team_id=host.id))
+
+
 def merge(contest: Contest, account: Account, code: str) -> Outcome:
     """Move this account's whole team, with its entries and grants, into the team with `code`."""
     with contest.change() as session:
@@ -111,6 +162,7 @@ def merge(contest: Contest, account: Account, code: str) -> Outcome:
             return Outcome.unchanged(f"You are in {own.name} already.")
         if host is None:
             raise KionError("That is not another team's code. Its members see it on their account.")
+        _require_before_deadline(contest, session, host)
         if any(team.disqualified or team.baseline for team in (own, host)):
             raise Forbidden("A baseline or a disqualified team cannot merge.")
         people = len(members(session, own) + members(session, host))
@@ -121,9 +173,14 @@ def merge(contest: Contest, account: Account, code: str) -> Outcome:
         dropped = _merge_picks(session, host, own)
         session.execute(update(Entry).filter_by(team_id=own.id).values(team_id=host.id))
         host.extra_attempts += own.extra_attempts
+        _merge_solutions(session, host, own)
         contest.audit(session, account.name, "merge teams", f"{own.name} into {host.name}")
-        session.delete(own)
         message = f"You are now in {host.name}."
+        if own.deadline != host.deadline:
+            message += " The team has the earlier of your two deadlines."
+        deadline = rules.merged_extension(own.deadline, host.deadline)
+        session.delete(own)
+        set_deadline(session, host, deadline)
     if dropped:
         message += (
             f" A team has {rules.FINALS} different finals, and the picks of the team you joined "

@@ -33,6 +33,11 @@ def _require_closed(contest: Contest, state: State) -> None:
         raise KionError("The results are revealed already.")
     if phase is not rules.Phase.CLOSED:
         raise KionError(f"The contest is {phase}. Wait for the deadline, or close it first.")
+    if (last := state.for_last_team).phase(contest.now()) is not rules.Phase.CLOSED:
+        raise KionError(
+            f"A team has an extension until {last.settings.as_typed()['deadline']}, and the reveal "
+            "waits for it. The table `teams` shows every extension."
+        )
 
 
 def reveal(contest: Contest, actor: str) -> None:

@@ -44,7 +44,8 @@ def prune(contest: Contest, unpicked: bool) -> Pruned:
             state, entries = State.read(session), session.scalars(select(Entry)).all()
         needed = deciding(entries, state)
         spare = [e for e in entries if e.id not in needed and contest.file_of(e).is_file()]
-        protect_picks = rules.teams_may_change(state.phase(contest.now())) and not unpicked
+        phase = state.for_last_team.phase(contest.now())
+        protect_picks = rules.teams_may_change(phase) and not unpicked
         paths = [contest.file_of(e) for e in spare if not (protect_picks and e.eligible)]
         size = sum(path.stat().st_size for path in paths)
         for path in paths:

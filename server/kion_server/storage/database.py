@@ -1,6 +1,7 @@
 """SQLite or PostgreSQL, used alike: readers see one snapshot, and there is one writer at a time."""
 
 import threading
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError
 from sqlalchemy.orm import Session
+from sqlalchemy.schema import CreateSchema
 
 from kion_kit.errors import KionError, import_extra
 from kion_server.errors import Unavailable
@@ -59,11 +61,22 @@ class DatabaseFailure(Unavailable):
 
 
 class Database:
-    def __init__(self, location: Path | str) -> None:
-        """`location` is a SQLite file or a PostgreSQL URL."""
-        self._engine = _sqlite(location) if isinstance(location, Path) else _postgres(location)
+    def __init__(self, location: Path | str | Engine, schema: str | None = None) -> None:
+        """`location` is a SQLite file, a PostgreSQL URL, or an engine to share for a `schema`."""
+        if isinstance(location, str):
+            location = _postgres(location)
+        self._engine = _sqlite(location) if isinstance(location, Path) else location
+        self._schema = schema
+        # Each schema has its own lock, and all their keys have the same lower half.
+        self._lock_key = (zlib.crc32((schema or "").encode()) >> 1 << 32) + _WRITER_LOCK
         # Writers queue here first, so that they do not hold the connections that readers need.
         self._writer = threading.Lock()
+
+    def for_contest(self, file: Path, identity: str) -> "Database":
+        """The database of a contest in this course: its own SQLite file, or a PostgreSQL schema."""
+        if self._engine.name == "sqlite":
+            return Database(file)
+        return Database(self._engine, f"contest_{identity}")
 
     @contextmanager
     def connect(self, *, write: bool = False) -> Iterator[Connection]:
@@ -75,7 +88,9 @@ class Database:
                 elif write:
                     # A snapshot taken before the lock is granted would miss the last writer's work.
                     connection.execution_options(isolation_level="READ COMMITTED")
-                    connection.execute(select(func.pg_advisory_xact_lock(_WRITER_LOCK)))
+                    connection.execute(select(func.pg_advisory_xact_lock(self._lock_key)))
+                if self._schema:
+                    connection.execute(select(func.set_config("search_path", self._schema, True)))
                 yield connection
                 connection.commit()
         except IntegrityError:
@@ -114,6 +129,8 @@ class Database:
                 return
         with self.connect(write=True) as connection:
             _allow_long_pauses(connection)
+            if self._schema:
+                connection.execute(CreateSchema(self._schema, if_not_exists=True))
             _upgrade(connection)
 
     def copy_from(self, source: "Database") -> None:
@@ -132,7 +149,8 @@ class Database:
                     _continue_ids_after(writer, table, last_id)
 
     def close(self) -> None:
-        self._engine.dispose()
+        if self._schema is None:
+            self._engine.dispose()
 
 
 def _allow_long_pauses(connection: Connection) -> None:

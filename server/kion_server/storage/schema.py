@@ -1,4 +1,8 @@
-"""The record of a contest. Boards are derived from it; only final ranks are stored."""
+"""The tables. Boards and grades are derived from them; only final ranks are stored.
+
+Every database has every table. A course's database fills those about people and signing in, a
+contest's those about teams and entries, and that of a lone contest fills both.
+"""
 
 from datetime import UTC, datetime
 from typing import Any, ClassVar
@@ -48,6 +52,24 @@ class Base(DeclarativeBase):
     id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
 
 
+class CourseRow(Base):
+    """The one row about the course as a whole."""
+
+    __tablename__ = "course"
+
+    identity: Mapped[str]
+    """Also in the folder, so that a folder is never paired with another course's database."""
+    settings: Mapped[dict[str, Any]]
+
+
+class Opening(Base):
+    """A contest of the course that is no longer a draft."""
+
+    __tablename__ = "openings"
+
+    identity: Mapped[str] = mapped_column(unique=True)
+
+
 class ContestRow(Base):
     """The one row about the contest as a whole."""
 
@@ -55,6 +77,8 @@ class ContestRow(Base):
 
     identity: Mapped[str]
     """Also in the folder, so that a folder is never paired with another contest's database."""
+    course: Mapped[str] = mapped_column(server_default="")
+    """The identity of the course whose accounts it uses."""
     version: Mapped[int] = mapped_column(default=0)
     """Grows with every change that pages can show. Each process keys its caches on it."""
     settings: Mapped[dict[str, Any]]
@@ -64,6 +88,8 @@ class ContestRow(Base):
     """Why the final ranks are due a revision, until it is stored."""
     finals_rounding: Mapped[int | None]
     """Set only where format 1 revealed the results: the decimals that its finals were chosen by."""
+    extended_until: Mapped[datetime | None]
+    """The latest of the teams' own deadlines."""
 
     def note_correction(self, reason: str) -> None:
         if self.revealed_at:
@@ -80,10 +106,29 @@ class Team(Base):
     baseline: Mapped[bool] = mapped_column(default=False)
     disqualified: Mapped[bool] = mapped_column(default=False)
     extra_attempts: Mapped[int] = mapped_column(default=0)
+    deadline: Mapped[datetime | None]
+    """An extension. It counts only while it is later than the contest's deadline."""
+
+
+class Solution(Base):
+    """The code behind a team's finals: a stored file or a link. It is never run."""
+
+    __tablename__ = "solutions"
+
+    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"), unique=True)
+    sent_by: Mapped[str]
+    received_at: Mapped[datetime]
+    stored_as: Mapped[str | None]
+    file_name: Mapped[str | None]
+    link: Mapped[str | None]
 
 
 class Account(Base):
-    """A participant, who is always in a team, or the organiser, who is in none."""
+    """A participant, a baseline or an organiser. An organiser is in no team.
+
+    When an account first takes part in a contest of a course, the contest's database gets a copy
+    of its row, with the same id and no password. That copy holds the team.
+    """
 
     __tablename__ = "accounts"
 
@@ -91,6 +136,7 @@ class Account(Base):
     name_key: Mapped[str] = mapped_column(unique=True)
     password_hash: Mapped[str | None]
     organiser: Mapped[bool] = mapped_column(default=False)
+    baseline: Mapped[bool] = mapped_column(server_default=false(), default=False)
     team_id: Mapped[int | None] = mapped_column(ForeignKey("teams.id"), index=True)
     team: Mapped[Team | None] = relationship(lazy="joined")
 
@@ -111,14 +157,30 @@ class Credential(Base):
     """For a session, the token that opened it. Revoking the token ends the session."""
 
 
+class Person(Base):
+    """A row of the roster."""
+
+    __tablename__ = "people"
+
+    fields: Mapped[dict[str, Any]]
+    """The filled cells, by column name."""
+    account_id: Mapped[int | None] = mapped_column(ForeignKey("accounts.id"), unique=True)
+    gone: Mapped[bool] = mapped_column(default=False)
+    """Left off the last roster. The row is kept, so that they get their account back if listed."""
+
+
 class Invitation(Base):
     __tablename__ = "invitations"
 
     code: Mapped[str] = mapped_column(unique=True)
     uses_left: Mapped[int | None]
-    person: Mapped[dict[str, Any]]
-    """The roster's row, for a personal invitation; otherwise empty."""
-    account_id: Mapped[int | None] = mapped_column(ForeignKey("accounts.id"))
+    revoked: Mapped[bool] = mapped_column(default=False)
+    person_id: Mapped[int | None] = mapped_column(ForeignKey("people.id"), index=True)
+    """Set for a personal code."""
+
+    @property
+    def status(self) -> str:
+        return "revoked" if self.revoked else "used" if self.uses_left == 0 else "live"
 
 
 class Entry(Base):

@@ -16,7 +16,9 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/join")
 def join_page(visit: Asked) -> Response:
-    return page(visit, "join")
+    if visit.account and not visit.error:
+        return visit.redirect("/account")
+    return page(visit, "join", open_signup=visit.course.settings().open_signup)
 
 
 @router.post("/join")
@@ -25,8 +27,10 @@ async def join(visit: Posted) -> Response:
 
 
 def _join(visit: Visit) -> Outcome:
+    if visit.account:
+        raise KionError(f"You are signed in as {visit.account.name}, and need no second account.")
     name, password, code, team = map(visit.field, ("name", "password", "code", "team"))
-    account = accounts.join(visit.contest, name, password, code, team, visit.address)
+    account = accounts.join(visit.course, name, password, code, team, visit.address)
     visit.start_session(account, "/")
     return Outcome()
 
@@ -43,11 +47,11 @@ async def sign_in(visit: Posted) -> Response:
 
 def _sign_in(visit: Visit) -> Outcome:
     if token := visit.field("token").strip():
-        account, cookie = accounts.open_session_with_token(visit.contest, token)
+        account, cookie = accounts.open_session_with_token(visit.course, token)
         visit.start_session(account, "/submissions", cookie)
     else:
         name, password = visit.field("name"), visit.field("password")
-        account = accounts.check_password(visit.contest, name, password, visit.address)
+        account = accounts.check_password(visit.course, name, password, visit.address)
         visit.start_session(account, "/submissions")
     return Outcome()
 
@@ -59,7 +63,7 @@ async def sign_out(visit: Posted) -> Response:
 
 def _sign_out(visit: Visit) -> Outcome:
     was_signed_in = visit.account is not None
-    accounts.sign_out(visit.contest, visit.cookie)
+    accounts.sign_out(visit.course, visit.cookie)
     visit.cookie, visit.next_page = "", "/"
     return Outcome(changed=was_signed_in)
 
@@ -71,17 +75,20 @@ async def follow_link(visit: Asked, code: str = "") -> Response:
 
 def _follow_link(visit: Visit, code: str) -> Response:
     try:
-        visit.start_session(accounts.follow_link(visit.contest, code), "/leaderboard")
+        visit.start_session(accounts.follow_link(visit.course, code), "/leaderboard")
     except Forbidden:
         # Browsers fetch a pasted address ahead of time, which spends the link and signs them in.
         if visit.account is None:
             raise
-        return visit.redirect("/admin" if visit.account.organiser else "/leaderboard")
+        return visit.redirect(visit.first_page(visit.account, "/leaderboard"))
     return visit.redirect(visit.next_page)
 
 
 @router.get("/reset")
 def reset_page(visit: Asked) -> Response:
+    with visit.course.database.read() as session:
+        code = visit.request.query_params.get("code", "")
+        accounts.link_holder(visit.course, session, Kind.RESET_LINK, code)
     return page(visit, "reset")
 
 
@@ -92,7 +99,7 @@ async def reset(visit: Posted) -> Response:
 
 def _reset(visit: Visit) -> Outcome:
     code, password = visit.request.query_params.get("code", ""), visit.field("password")
-    account = accounts.reset_password(visit.contest, code, password, visit.address)
+    account = accounts.reset_password(visit.course, code, password, visit.address)
     visit.start_session(account, "/account")
     return Outcome()
 
@@ -103,7 +110,7 @@ def account_page(visit: Asked) -> Response:
         # The visitor has revoked the token that opened this session.
         return sign_in_page(visit)
     account = visit.signed_in()
-    with visit.contest.database.read() as session:
+    with visit.course.database.read() as session:
         tokens = credentials.tokens(session, account)
     return page(visit, "account", tokens=tokens)
 
@@ -114,26 +121,26 @@ async def change_account(visit: Posted) -> Response:
 
 
 def _change_account(visit: Visit) -> Outcome:
-    contest, account = visit.contest, visit.signed_in()
+    course, account = visit.course, visit.signed_in()
     if team := account.team:
         forms.require_current(visit, "team", team.name, "Your team or its name")
         forms.require_current(visit, "code", team.join_code, "Your team's code")
     match visit.field("do"):
         case "rename":
-            return teams.rename(contest, account, visit.field("team"))
+            return teams.rename(visit.contest, account, visit.field("team"))
         case "merge":
-            return teams.merge(contest, account, visit.field("code"))
+            return teams.merge(visit.contest, account, visit.field("code"))
         case "new-code":
-            teams.replace_code(contest, account)
+            teams.replace_code(visit.contest, account)
             return Outcome("The old team code no longer works.")
         case "token":
-            visit.secret = accounts.issue(contest, account, Kind.TOKEN, visit.field("label"))
+            visit.secret = accounts.issue(course, account, Kind.TOKEN, visit.field("label"))
             return Outcome("Copy this token now. It is not shown again.")
         case "revoke":
-            return accounts.revoke_token(contest, account, visit.number("token"))
+            return accounts.revoke_token(course, account, visit.number("token"))
         case "password":
             old, new = visit.field("old"), visit.field("new")
-            accounts.change_password(contest, account, old, new, visit.address)
-            visit.cookie = accounts.issue(contest, account, Kind.SESSION)
+            accounts.change_password(course, account, old, new, visit.address)
+            visit.cookie = accounts.issue(course, account, Kind.SESSION)
             return Outcome("Password saved. Other browsers are signed out.")
     raise KionError("This page has no such action.")

@@ -1,7 +1,7 @@
 """The JSON API."""
 
 import gzip
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Response, Security
@@ -75,17 +75,22 @@ _BYTES: dict[int | str, Any] = {200: {"content": {"application/octet-stream": {}
 _FIELDS = {"file": {"type": "string", "format": "binary"}, "note": {"type": "string"}}
 _FORM = {"schema": {"type": "object", "required": ["file"], "properties": _FIELDS}}
 
+shared = APIRouter(prefix="/api", responses=_REFUSED)
+"""These answer at the address of a course as well as at those of its contests."""
 anyone = APIRouter(prefix="/api", responses=_REFUSED)
 members = APIRouter(
     prefix="/api", responses=_REFUSED, dependencies=[Security(HTTPBearer(auto_error=False))]
 )
 
 
-@anyone.get("/health")
+@shared.get("/health")
 def health(visit: Asked) -> dict[str, str]:
     """200 while this process can read its database, and no writer has stalled on PostgreSQL."""
-    visit.contest.state()
-    visit.contest.database.check_writer()
+    if visit.has_contest:
+        visit.contest.state()
+    else:
+        visit.course.settings()
+    visit.course.database.check_writer()
     return {"status": "ok"}
 
 
@@ -112,6 +117,8 @@ def contest(visit: Asked) -> ContestView:
     described = {
         "title": state.settings.title or manifest.name,
         "phase": visit.phase,
+        "opens_at": state.settings.opens_at and state.settings.opens_at.astimezone(UTC),
+        "deadline": state.settings.deadline and state.settings.deadline.astimezone(UTC),
         "metric": state.scoring.metric,
         "decimals": dict.fromkeys(shown, state.settings.decimals),
         "simulated": manifest.simulated,
@@ -120,13 +127,13 @@ def contest(visit: Asked) -> ContestView:
     return ContestView(**state.settings.model_dump() | described)
 
 
-@anyone.post("/tokens", status_code=201)
+@shared.post("/tokens", status_code=201)
 async def create_token(visit: Asked, body: SignIn) -> Token:
     """Exchange a name and a password for an API token."""
 
     def exchange() -> Token:
-        account = accounts.check_password(visit.contest, body.name, body.password, visit.address)
-        return Token(token=accounts.issue(visit.contest, account, Kind.TOKEN, body.label))
+        account = accounts.check_password(visit.course, body.name, body.password, visit.address)
+        return Token(token=accounts.issue(visit.course, account, Kind.TOKEN, body.label))
 
     return await visit.in_slot("writing", exchange)
 

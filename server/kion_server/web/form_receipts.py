@@ -13,7 +13,7 @@ from datetime import timedelta
 from filelock import FileLock
 from sqlalchemy import delete, select
 
-from kion_server.contest import Contest
+from kion_server.course import Course
 from kion_server.storage.database import DatabaseFailure
 from kion_server.storage.schema import FormReceipt
 
@@ -22,7 +22,7 @@ LIFETIME = timedelta(days=1)
 
 @dataclass(frozen=True)
 class Receipt:
-    contest: Contest
+    course: Course
     key: str
     """Includes enough random bits that nobody can guess it."""
 
@@ -37,7 +37,7 @@ class Receipt:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """A second request with this key waits here, in any process, until the first is done."""
-        path = self.contest.incoming / f"{self._digest}.form"
+        path = self.course.incoming / f"{self._digest}.form"
         try:
             with FileLock(path):
                 yield
@@ -46,14 +46,14 @@ class Receipt:
                 path.unlink()
 
     def answer(self) -> bytes | None:
-        with self.contest.database.read() as session:
+        with self.course.database.read() as session:
             stored = session.scalar(select(FormReceipt.answer).filter_by(digest=self._digest))
         return stored and self._xor_with_pad(stored)
 
     def record(self, answer: bytes) -> None:
-        now = self.contest.now()
+        now = self.course.now()
         # The action is done, so its sender must get the answer even if it cannot be kept.
-        with suppress(DatabaseFailure), self.contest.database.write() as session:
+        with suppress(DatabaseFailure), self.course.database.write() as session:
             session.execute(delete(FormReceipt).where(FormReceipt.created_at <= now - LIFETIME))
             encrypted = self._xor_with_pad(answer)
             session.add(FormReceipt(digest=self._digest, created_at=now, answer=encrypted))

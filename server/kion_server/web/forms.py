@@ -57,7 +57,7 @@ def respond(visit: Visit, action: Action, page: Page) -> Response:
 
 
 def _run_once(visit: Visit, action: Action) -> None:
-    receipt, now = Receipt(visit.contest, _key(visit)), visit.contest.now()
+    receipt, now = Receipt(visit.course, _key(visit)), visit.course.now()
     with receipt.locked():
         if stored := receipt.answer():
             _repeat(visit, _Answer.model_validate_json(stored))
@@ -94,7 +94,7 @@ def _repeat(visit: Visit, answer: _Answer) -> None:
     visit.outcome, visit.secret = answer.outcome, answer.secret
     visit.cookie, visit.next_page = answer.cookie, answer.next_page
     visit.form = FormData()
-    if visit.contest.now() - answer.at > _DOUBLE_CLICK:
+    if visit.course.now() - answer.at > _DOUBLE_CLICK:
         earlier = "This form was sent before, so it was not run again. Its answer then was:"
         visit.outcome = Outcome(f"{earlier}\n{answer.outcome.message}", changed=False)
 

@@ -93,23 +93,31 @@ def status_of(error: KionError) -> int:
     return 413 if isinstance(error, TooLargeError) else 422
 
 
+def _frame_values(visit: Visit) -> dict[str, Any]:
+    """A course's own pages belong to no contest, so they have only a title."""
+    if not visit.has_contest:
+        return {"title": visit.course.settings().title or visit.course.folder.name, "team": None}
+    contest, account, state = visit.contest, visit.account, visit.state
+    return {
+        "title": state.settings.title or contest.manifest.name,
+        "team": views.own_team(contest, state, account) if account and account.team else None,
+        "manifest": contest.manifest,
+        "settings": state.settings,
+        "scoring": state.scoring,
+        "revealed_at": state.revealed_at,
+        "phase": visit.phase,
+        "may_change": rules.teams_may_change(visit.phase),
+    }
+
+
 def page(visit: Visit, name: str, /, **values: Any) -> Response:
-    account, state = visit.account, visit.state
-    team = views.own_team(visit.contest, state, account) if account and account.team else None
     values.setdefault("page_query", dict(visit.request.query_params))
     html = templates.get_template(f"{name}.html").render(
         page=name,
         visit=visit,
         root=visit.root,
-        account=account,
-        team=team,
-        title=state.settings.title or visit.contest.manifest.name,
-        manifest=visit.contest.manifest,
-        settings=state.settings,
-        scoring=state.scoring,
-        revealed_at=state.revealed_at,
-        phase=visit.phase,
-        may_change=rules.teams_may_change(visit.phase),
+        account=visit.account,
+        **_frame_values(visit),
         languages={} if is_english_only(visit.request.scope) else LANGUAGE_NAMES,
         **values,
     )

@@ -12,10 +12,11 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import FormData
 
 from kion_kit.errors import KionError
-from kion_server.accounts import accounts
+from kion_server.accounts import accounts, teams
 from kion_server.accounts.credentials import LIFETIME, Kind
 from kion_server.contest import Contest, State
-from kion_server.errors import Forbidden, NotSignedIn
+from kion_server.course import Course
+from kion_server.errors import Forbidden, NotFound, NotSignedIn
 from kion_server.outcomes import Outcome, Question
 from kion_server.rules import Phase
 from kion_server.storage.schema import Account
@@ -23,14 +24,22 @@ from kion_server.storage.schema import Account
 T = TypeVar("T")
 Slot = Literal["scoring", "preparing", "writing"]
 
+CONTEST_KEY = "kion.contest"
+"""Where in a request's scope a course puts the contest that the address names."""
+
 
 class Visit:
     """One request. Its properties read the database, so use them outside the event loop."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.contest: Contest = request.app.state.contest
-        self.root: str = request.scope.get("root_path", "")
+        self.course: Course = request.app.state.course
+        self._contest: Contest | None = request.scope.get(CONTEST_KEY, request.app.state.contest)
+        self.course_root: str = request.scope.get("root_path", "")
+        if CONTEST_KEY in request.scope:
+            self.course_root = self.course_root.rpartition("/")[0]
+        self.root = self.course_root + (self._contest.path if self._contest else "")
+        """The path that the links of this page start with."""
         self.address = request.client.host if request.client else ""
         # Browsers share cookies between ports, where other contests may be running.
         self.cookie_name = f"kion_session{request.url.port or ''}"
@@ -44,9 +53,26 @@ class Visit:
         """A token, code or link that the page shows this once."""
         self.error: KionError | None = None
 
+    @property
+    def has_contest(self) -> bool:
+        """False on the course's own pages."""
+        return self._contest is not None
+
+    @property
+    def contest(self) -> Contest:
+        if self._contest is None:
+            raise NotFound("This belongs to a contest. Choose one on the home page.")
+        return self._contest
+
+    @property
+    def store(self) -> Course | Contest:
+        return self._contest or self.course
+
     @cached_property
     def state(self) -> State:
-        return self.contest.state()
+        """With the deadline of the visitor's own team."""
+        state = self.contest.state()
+        return state.for_team(self.account.team) if state.extended_until and self.account else state
 
     @property
     def phase(self) -> Phase:
@@ -58,10 +84,17 @@ class Visit:
         return token.strip() if scheme.lower() == "bearer" else ""
 
     @cached_property
-    def account(self) -> Account | None:
+    def course_account(self) -> Account | None:
+        """The row that has the password."""
         if self.token:
-            return accounts.identify(self.contest, Kind.TOKEN, self.token)
-        return accounts.identify(self.contest, Kind.SESSION, self.cookie) if self.cookie else None
+            return accounts.identify(self.course, Kind.TOKEN, self.token)
+        return accounts.identify(self.course, Kind.SESSION, self.cookie) if self.cookie else None
+
+    @cached_property
+    def account(self) -> Account | None:
+        """On a contest's pages, the row that has the team."""
+        account = self.course_account
+        return teams.take_part(self._contest, account) if account and self._contest else account
 
     def signed_in(self) -> Account:
         if self.account:
@@ -109,7 +142,7 @@ class Visit:
                 self.cookie_name,
                 self.cookie,
                 max_age=int(LIFETIME[Kind.SESSION].total_seconds()),
-                path=self.root or "/",
+                path=self.course_root or "/",
                 secure=self.request.url.scheme == "https",
                 httponly=True,
                 samesite="lax",
@@ -121,14 +154,22 @@ class Visit:
 
     def start_session(self, account: Account, path: str, cookie: str = "") -> None:
         """`cookie` is a session that was opened already."""
-        accounts.sign_out(self.contest, self.cookie)
-        self.cookie = cookie or accounts.issue(self.contest, account, Kind.SESSION)
-        self.next_page = "/admin" if account.organiser else path
+        accounts.sign_out(self.course, self.cookie)
+        self.cookie = cookie or accounts.issue(self.course, account, Kind.SESSION)
+        self.next_page = self.first_page(account, path)
+
+    def first_page(self, account: Account, path: str) -> str:
+        """Where signing in leads. `path` is one of a contest's pages."""
+        return "/admin" if account.organiser else path if self.has_contest else "/"
 
     @property
     def site(self) -> str:
-        """The server's address as this visitor reaches it."""
+        """The address of the contest, or of the course, as this visitor reaches it."""
         return f"{self.request.url.scheme}://{self.request.url.netloc}{self.root}"
+
+    @property
+    def course_site(self) -> str:
+        return f"{self.request.url.scheme}://{self.request.url.netloc}{self.course_root}"
 
     async def in_slot(self, kind: Slot, work: Callable[[], T]) -> T:
         """Work that can be slow runs a few at a time, so that it leaves threads for the boards."""
@@ -145,7 +186,7 @@ class Visit:
         return int(text)
 
     def forget_what_was_read(self) -> None:
-        for outdated in ("state", "account"):
+        for outdated in ("state", "account", "course_account"):
             vars(self).pop(outdated, None)
 
 

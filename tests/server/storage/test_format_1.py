@@ -84,3 +84,32 @@ def test_finals_that_rounding_chose_stand_only_if_they_were_revealed(revealed, o
     site = open_site(folder)
     site.organiser.set_disqualified("popular", True)
     assert site.organiser.table("private")["entry_id"].to_list() == [5 if revealed else 6]
+
+
+def test_its_personal_invitations_become_the_roster(open_site, tmp_path):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "contest")
+    with database_of(folder) as old:
+        old.executemany(
+            "INSERT INTO invitations (code, uses_left, account_id, person) VALUES (?, ?, ?, ?)",
+            [
+                (name, uses_left, account_id, json.dumps({"name": name}))
+                for name, uses_left, account_id in (("ann", 0, 3), ("bo", 1, None), ("cy", 0, None))
+            ],
+        )
+        old.execute(
+            "INSERT INTO audit (at, actor, action, detail) "
+            "SELECT at, actor, 'revoke invitation', 'cy' FROM audit LIMIT 1"
+        )
+    site = open_site(folder)
+    site.join("newcomer", "bo")
+    assert site.organiser.table("roster")["name", "account", "status"].rows() == [
+        ("ann", "member", "joined"),
+        ("bo", "newcomer", "joined"),
+        ("cy", None, "revoked"),
+        (None, "blue", "not on the roster"),
+    ]
+    assert site.organiser.table("invitations")["status"][1:].to_list() == [
+        "used",
+        "used",
+        "revoked",
+    ]

@@ -4,8 +4,11 @@ import sys
 
 import pytest
 
+from tests.server.helpers import alone_and_in_a_course
+
 
 @pytest.mark.slow
+@alone_and_in_a_course
 def test_schemathesis_finds_no_server_error_and_no_answer_off_the_schema(site, tmp_path):
     site.set(refusal_limit=10**6, repeat_limit=10**6)
     site.enter(team := site.team("red"), 0.5)

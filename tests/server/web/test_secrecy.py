@@ -7,14 +7,20 @@ import polars as pl
 from fastapi.routing import iter_route_contexts
 
 from kion_kit.hidden import read_labels, write_labels
-from kion_server.boards import exports
+from kion_server.admin import tables
 from kion_server.organiser import restore
 from kion_server.web.app import create_app
-from tests.server.helpers import PASSWORD
+from tests.server.helpers import PASSWORD, alone_and_in_a_course
 
 FILLS = {
     "{entry_id}": ["1", "2", "99"],
-    "{name}": ["users.csv", "release.zip", "labels.parquet", *exports.TABLES],
+    "{name}": [
+        "users.csv",
+        "release.zip",
+        "labels.parquet",
+        *tables.CONTEST_TABLES,
+        *tables.COURSE_TABLES,
+    ],
 }
 BODIES = {
     "/api/tokens": {"name": "member", "password": PASSWORD},
@@ -25,7 +31,8 @@ BODIES = {
 
 def routes(site):
     """Every method and path that the application answers, so that a new one is covered too."""
-    found = iter_route_contexts(create_app(site.contest).routes)
+    app = create_app(site.contest.course)
+    found = iter_route_contexts((app.contests or app).routes)
     return [
         (method, r.path) for r in found for method in sorted(r.methods or ()) if method != "HEAD"
     ]
@@ -73,6 +80,7 @@ def transcript(site, session, files):
 UNSTABLE = ("date", "last-modified", "etag")
 
 
+@alone_and_in_a_course
 def test_private_labels_change_no_response_before_the_reveal(
     site, open_site, tmp_path, monkeypatch
 ):
@@ -80,9 +88,16 @@ def test_private_labels_change_no_response_before_the_reveal(
     member = site.join("member")
     site.enter(member, 0.3, 0.9)
     site.enter(site.team("rival"), 0.5, 0.1)
-    site.set(opens_at="2030-05-02 00:00Z", deadline="2030-05-03 00:00Z")
+    site.set(opens_at="2030-05-02 00:00Z", deadline="2030-05-03 00:00Z", ask_for_code="yes")
+    site.set(points="0.1: 2; 0.5: 3", rank_points="1: 1")
     site.organiser.back_up(tmp_path / "copy.zip")
-    restore(tmp_path / "copy.zip", twin := tmp_path / "twin", None, "test")
+    restore(
+        tmp_path / "copy.zip",
+        copy := tmp_path / "twin" / site.contest.course.folder.name,
+        None,
+        "test",
+    )
+    twin = copy / site.folder.relative_to(site.contest.course.folder)
     shutil.copytree(site.folder / "release", twin / "release", dirs_exist_ok=True)
     files = [site.file(0.6, 0.2), site.file(0.3, 0.9), site.file()[:500], site.file(0.1, 1)]
     labels = read_labels(twin)
@@ -98,6 +113,7 @@ def test_private_labels_change_no_response_before_the_reveal(
     assert max(status for status, _, _ in ours.values()) < 500
 
 
+@alone_and_in_a_course
 def test_only_the_organiser_reaches_the_organisers_routes(site):
     member = site.join("member")
     organisers = [(method, path) for method, path in routes(site) if path.startswith("/admin")]
