@@ -1,8 +1,9 @@
 """Validate a submission in any format. This needs only the release, and never the labels."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -14,13 +15,11 @@ from kion_kit.ids import ITEM
 from kion_kit.release.folder import read_roster
 from kion_kit.release.roster import Roster
 from kion_kit.submission.frames import SubmissionSource
-from kion_scorer.errors import SubmissionError, list_examples, pluralize
+from kion_scorer import messages
+from kion_scorer.errors import SubmissionError, list_examples
 from kion_scorer.reading.matrix import EMPTY, EncodedLists, later_repeats, rows_with_repeats
 from kion_scorer.reading.source import SubmissionReader
 from kion_scorer.reading.vocabulary import Vocabulary
-
-_REMEDY_FOR_LONG = "If this is a long table, with one item a row, add a rank or a score column."
-_REMEDY_FOR_MISSING = "List every user in sample_submission.csv, including those with no history."
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +90,7 @@ class Checker:
         is_listed[lists.users] = True
         errors = self._errors(lists, k, distinct_users=int(is_listed.sum()))
         if not stored and not counts[: len(self.items)].any():
-            errors.append(self._no_known_item(lists.unknown_items))
+            errors.append(messages.no_known_item(lists.unknown_items, self.items.ids))
         guesses = [lists.rows.notice] if lists.rows.notice else []
         notices = list(guesses)
         unless_lenient = notices if lenient else errors
@@ -99,48 +98,32 @@ class Checker:
             found = list_examples(
                 repeats, lambda row: lists.locate(row, _first_repeat(matrix[row]))
             )
-            remedy = "Repeats get no credit." if lenient else "Keep each item once."
-            unless_lenient.append(
-                f"{pluralize(len(repeats), 'list')} with an item twice: {found}. {remedy}"
-            )
+            unless_lenient.append(messages.repeated_items(len(repeats), found, lenient))
         if lists.rows.stopped:
-            errors.append(f"Reading stopped at {lists.rows.unit} {lists.rows.lines[-1]:,}.")
+            errors.append(messages.reading_stopped(lists.rows.unit, lists.rows.lines[-1]))
         elif len(missing := self.users.ids.gather(np.flatnonzero(~is_listed[: len(self.users)]))):
-            remedy = "They score zero." if lenient else _REMEDY_FOR_MISSING
-            count = pluralize(len(missing), "target user")
-            unless_lenient.append(f"{count} missing: {list_examples(missing)}. {remedy}")
+            unless_lenient.append(messages.missing_users(missing, lenient))
         if errors:
             raise SubmissionError("\n".join(errors + guesses))
         if len(repeats):
             matrix = np.where(later_repeats(matrix), EMPTY, matrix)
         if tied:
-            notices.append(f"{pluralize(tied, 'list')} with equal ranks, ordered by item id.")
+            notices.append(messages.equal_ranks(tied))
         return self._accept(lists, matrix, counts, notices)
-
-    def _no_known_item(self, unknown: pl.Series) -> str:
-        found = f"it lists only {list_examples(unknown)}" if len(unknown) else "every list is empty"
-        return (
-            f"The submission has no known item: {found}. "
-            f"List item ids as items.csv has them, such as {list_examples(self.items.ids[:3])}."
-        )
 
     def _errors(self, lists: EncodedLists, k: int, distinct_users: int) -> list[str]:
         """The faults that are refused even when `lenient`."""
         errors = []
 
-        def report(is_faulty: np.ndarray, noun: str, fault: str, remedy: str) -> None:
+        def report(is_faulty: np.ndarray, message: Callable[[int, str], str]) -> None:
             if len(rows := np.flatnonzero(is_faulty)):
-                where = list_examples(rows, lists.locate)
-                errors.append(f"{pluralize(len(rows), noun)} {fault}: {where}. {remedy}")
+                errors.append(message(len(rows), list_examples(rows, lists.locate)))
 
-        remedy = "Keep only the users in sample_submission.csv, with their ids as published."
-        report(lists.users >= len(self.users), "row", "for a user who is not a target", remedy)
+        report(lists.users >= len(self.users), messages.unknown_users)
         if distinct_users < len(lists.users):
             is_repeat = ~pl.Series(lists.users).is_first_distinct().to_numpy()
-            remedy = _REMEDY_FOR_LONG if lists.lengths.max() == 1 else "Keep one row for each user."
-            report(is_repeat, "row", "for a user listed before", remedy)
-        remedy = f"Keep each user's best {k}."
-        report(lists.lengths > k, "list", f"with more than {pluralize(k, 'item')}", remedy)
+            report(is_repeat, partial(messages.repeated_users, looks_long=lists.lengths.max() == 1))
+        report(lists.lengths > k, partial(messages.long_lists, k=k))
         return errors
 
     def _accept(
@@ -149,22 +132,12 @@ class Checker:
         """Add the remaining notices, and put the matrix's rows in the order of the targets."""
         k, unknown_counts = matrix.shape[1], counts[len(self.items) :]
         if len(short := np.flatnonzero(lists.lengths < k)):
-            notices.append(
-                f"{pluralize(len(short), 'list')} with fewer than {pluralize(k, 'item')}: "
-                f"{list_examples(short, lists.locate)}. Filling them cannot lower the score."
-            )
+            notices.append(messages.short_lists(len(short), list_examples(short, lists.locate), k))
         if len(unknown_counts):
             most_used = lists.unknown_items.gather(np.argsort(-unknown_counts, kind="stable"))
-            notices.append(
-                f"{pluralize(len(most_used), 'item')} not in the release, in "
-                f"{pluralize(unknown_counts.sum(), 'place')}: {list_examples(most_used)}. "
-                "They are scored as they are."
-            )
+            notices.append(messages.unknown_items(most_used, unknown_counts.sum()))
         if looks_like_indices := self._look_random(counts):
-            notices.append(
-                "These items are no more popular in training than random ones, so they look like "
-                "a model's internal indices. If they are, map them back to item ids."
-            )
+            notices.append(messages.internal_indices())
         if not np.array_equal(lists.users, np.arange(len(self.users))):
             rows = np.full(len(self.users), len(matrix))
             rows[lists.users] = np.arange(len(matrix))

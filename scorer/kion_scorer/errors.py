@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 
 MAX_EXAMPLES = 5
 
@@ -21,7 +22,12 @@ class TooLargeError(SubmissionError):
 
 def cut_off_error(line: int, symptom: str) -> SubmissionError:
     return SubmissionError(
-        f"The file looks cut off: its last row, at line {line}, {symptom}. Write it again in full."
+        _(
+            "The file looks cut off: its last row, at line %(line)s, %(symptom)s. "
+            "Write it again in full.",
+            line=line,
+            symptom=symptom,
+        )
     )
 
 
@@ -32,8 +38,11 @@ def shown(value: object, width: int = 40) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in short)
 
 
-def pluralize(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def describe_place(unit: str, number: object) -> str:
+    """Text has lines, and a frame or a Parquet file has rows."""
+    if unit == "line":
+        return _("line %(number)s", number=number)
+    return _("row %(number)s", number=number)
 
 
 def list_examples(cases: np.ndarray | pl.Series, describe: Callable[[Any], str] = shown) -> str:

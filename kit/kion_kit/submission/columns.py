@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kion_kit.errors import KionError
 from kion_kit.manifest import MAX_K
 from kion_kit.parsing.formats.table_start import name_key
+from kion_kit.support.translation import _
 
 MAX_COLUMNS = 2 * MAX_K + 10
 
@@ -61,7 +62,7 @@ def find_columns(header: Sequence[str]) -> SubmissionColumns:
         # The log's own name for its users is not in the release, so the position decides.
         user = next((column for column, key in enumerate(keys) if _may_name_users(key)), None)
         if user is not None:
-            notice = f"The column {header[user]!r:.40} was read as user_id."
+            notice = _("The column %(name)s was read as user_id.", name=repr(header[user])[:40])
     if user is None or len(keys) > MAX_COLUMNS:
         raise unknown_columns_error(header)
     others = [column for column, key in enumerate(keys) if column != user and not _is_index(key)]
@@ -79,8 +80,11 @@ def find_columns(header: Sequence[str]) -> SubmissionColumns:
     for column in (user, item):
         if stems.count(keys[column]) > 1:
             raise KionError(
-                f"The column {header[column]!r:.40} is there twice. "
-                "Keep one, or name a column for each rank: item_1, item_2, …"
+                _(
+                    "The column %(name)s is there twice. "
+                    "Keep one, or name a column for each rank: item_1, item_2, …",
+                    name=repr(header[column])[:40],
+                )
             )
     rank, score = first(_RANK_NAMES), first(_SCORE_NAMES, item)
     only_lists = others == [item] and item == user + 1 and all(map(_is_index, keys[:user]))
@@ -100,7 +104,7 @@ def _rank_columns(header: Sequence[str], columns: list[int]) -> tuple[int, ...]:
     """Columns such as `item_1`, `item_10`, `item_2`, in the order of their numbers."""
     names = {column: _PER_RANK.fullmatch(name_key(header[column])) for column in columns}
     numbered = {column: (match[1], int(match[2])) for column, match in names.items() if match}
-    stems = {stem for stem, _ in numbered.values()} - set(_SCORE_NAMES)
+    stems = {stem for stem, _number in numbered.values()} - set(_SCORE_NAMES)
     ranks = {column: number for column, (stem, number) in numbered.items() if stem in stems}
     if len(stems) != 1 or len(set(ranks.values())) != len(ranks):
         raise unknown_columns_error(header)
@@ -109,6 +113,9 @@ def _rank_columns(header: Sequence[str], columns: list[int]) -> tuple[int, ...]:
 
 def unknown_columns_error(header: Sequence[str]) -> KionError:
     return KionError(
-        f"Cannot tell the users and the items from the columns: {', '.join(header)!r:.120}. "
-        'Start with the header user_id,item_id, then write rows like 3,"[9728, 15297, 10440]".'
+        _(
+            "Cannot tell the users and the items from the columns: %(header)s. "
+            'Start with the header user_id,item_id, then write rows like 3,"[9728, 15297, 10440]".',
+            header=repr(", ".join(header))[:120],
+        )
     )

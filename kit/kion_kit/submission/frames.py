@@ -8,6 +8,7 @@ import polars as pl
 
 from kion_kit.errors import KionError
 from kion_kit.submission.columns import find_columns, is_header
+from kion_kit.support.translation import _
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,8 +57,11 @@ def clean_ids(values: pl.Series) -> pl.Series:
             return numbers
     elif values.dtype.base_type() not in (pl.String, pl.Categorical, pl.Enum):
         raise KionError(
-            f"The column {values.name!r:.40} holds {values.dtype!r:.40}. "
-            "Ids must be integers or text."
+            _(
+                "The column %(name)s holds %(type)s. Ids must be integers or text.",
+                name=repr(values.name)[:40],
+                type=repr(values.dtype)[:40],
+            )
         )
     text = values.cast(pl.String).str.strip_chars()
     return text.replace("", None) if (text == "").any() else text
@@ -76,6 +80,6 @@ def sort_values(values: pl.Series, are_ranks: bool) -> np.ndarray:
         # The cells are already split, so a comma that remains is a decimal comma.
         values = values.str.strip_chars().str.replace(",", ".", literal=True)
     elif not values.dtype.is_numeric() and values.dtype != pl.Null:
-        raise KionError(f"The column {values.name!r:.40} must hold numbers.")
+        raise KionError(_("The column %(name)s must hold numbers.", name=repr(values.name)[:40]))
     numbers = values.cast(pl.Float64, strict=False).to_numpy()
     return numbers if are_ranks else -numbers

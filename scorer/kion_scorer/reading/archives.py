@@ -10,6 +10,7 @@ from typing import IO, cast
 
 from kion_kit.parsing.formats import unpack
 from kion_kit.parsing.formats.unpack import kind_of, zip_members
+from kion_kit.support.translation import _
 from kion_scorer.errors import SubmissionError, TooLargeError, shown
 from kion_scorer.reading.rows import SizeLimits
 
@@ -30,7 +31,7 @@ class _BoundedArchive(io.BufferedReader):
     def read(self, size: int | None = -1, /) -> bytes:
         self._reads_left -= 1
         if self._reads_left < 0 or (size or 0) > _MAX_READ_BYTES:
-            raise TooLargeError("The archive has too many parts. Pack the one file alone.")
+            raise TooLargeError(_("The archive has too many parts. Pack the one file alone."))
         return super().read(size)
 
 
@@ -49,7 +50,7 @@ def open_unpacked(path: Path, limits: SizeLimits) -> Iterator[IO[bytes]]:
         if file_kind(stream) == "gzip":
             stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)))
         if file_kind(stream) in ("zip", "gzip"):
-            raise SubmissionError("The archive holds another archive. Pack the file once.")
+            raise SubmissionError(_("The archive holds another archive. Pack the file once."))
         yield stream
 
 
@@ -67,5 +68,11 @@ def _only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     members = zip_members(archive)
     if len(members) != 1:
         names = "".join(f" {shown(member.filename)}" for member in members[:5])
-        raise SubmissionError(f"The zip must hold one table, but has {len(members)} files:{names}")
+        raise SubmissionError(
+            _(
+                "The zip must hold one table, but has %(count)s files:%(names)s",
+                count=len(members),
+                names=names,
+            )
+        )
     return members[0]

@@ -9,6 +9,7 @@ from typing import IO, Any, cast
 
 import numpy as np
 
+from kion_kit.support.translation import _, format_count
 from kion_scorer.errors import SubmissionError, TooLargeError, cut_off_error
 from kion_scorer.reading.rows import SizeLimits
 
@@ -91,8 +92,10 @@ class ChunkReader:
         rest = self._stream.readline(self._longest_row)
         if len(rest) == self._longest_row:
             raise TooLargeError(
-                f"The file has a line of more than {self._longest_row:,} bytes. "
-                "Write one row for each user."
+                _(
+                    "The file has a line of more than %(size)s bytes. Write one row for each user.",
+                    size=format_count(self._longest_row),
+                )
             )
         self.size += len(fresh) + len(rest)
         if self.size > self._limits.file_bytes:
@@ -123,5 +126,7 @@ class ChunkReader:
                 )
         starts, lines = chunk.rows
         if b"".join(parts).count(QUOTE, starts[-1]) == 1 and size < self._longest_row:
-            raise cut_off_error(lines[-1], "opens a quote and never closes it")
-        raise SubmissionError(f"A quote on line {lines[-1]} is never closed. Close or remove it.")
+            raise cut_off_error(lines[-1], _("opens a quote and never closes it"))
+        raise SubmissionError(
+            _("A quote on line %(line)s is never closed. Close or remove it.", line=lines[-1])
+        )

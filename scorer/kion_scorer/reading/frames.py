@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from kion_kit.submission.columns import find_columns
+from kion_kit.support.translation import _, format_count
 from kion_scorer.errors import TooLargeError
 from kion_scorer.reading.list_cells import ListParser
 from kion_scorer.reading.matrix import run_starts
@@ -33,6 +34,8 @@ def _batch_bounds(items: pl.Series, limits: SizeLimits) -> list[int]:
         return [0, len(items)]
     sizes = items.cast(pl.String).str.len_bytes().fill_null(0).to_numpy()
     if sizes.max(initial=0) > limits.row_bytes:
-        raise TooLargeError(f"A cell holds more than {limits.row_bytes:,} bytes.")
+        raise TooLargeError(
+            _("A cell holds more than %(size)s bytes.", size=format_count(limits.row_bytes))
+        )
     parts = np.cumsum(sizes, dtype=np.int64) // _BATCH_BYTES
     return [*run_starts(parts).tolist(), len(items)]

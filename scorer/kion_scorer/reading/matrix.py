@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kion_kit.support.threads import in_parallel
-from kion_scorer.errors import cut_off_error, shown
+from kion_kit.support.translation import _
+from kion_scorer.errors import cut_off_error, describe_place, shown
 from kion_scorer.reading.rows import ParsedRows
 from kion_scorer.reading.vocabulary import Vocabulary
 
@@ -51,10 +52,12 @@ class EncodedLists:
 
     def locate(self, row: int, item: int | None = None) -> str:
         """Where a list is, for a message: `line 7 (user 42)`."""
-        about = f"user {shown(self._user_ids.decode(self.users[row], self.unknown_users))}"
+        user_id = self._user_ids.decode(self.users[row], self.unknown_users)
+        about = _("user %(id)s", id=shown(user_id))
         if item is not None:
-            about += f", item {shown(self._item_ids.decode(item, self.unknown_items))}"
-        return f"{self.rows.unit} {self._lines[row]} ({about})"
+            item_id = self._item_ids.decode(item, self.unknown_items)
+            about += ", " + _("item %(id)s", id=shown(item_id))
+        return f"{describe_place(self.rows.unit, self._lines[row])} ({about})"
 
     def item_counts(self) -> np.ndarray:
         """How many times each item code is recommended."""
@@ -70,7 +73,7 @@ class EncodedLists:
             last = np.flatnonzero(self.users == self._last_user)[-1]
             if self.lengths[last] < np.delete(self.lengths, last).min():
                 raise cut_off_error(
-                    self.rows.lines[-1], "is shorter than all others and has no line end"
+                    self.rows.lines[-1], _("is shorter than all others and has no line end")
                 )
 
     def matrix(self, k: int) -> tuple[NDArray[np.int32], int]:

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from kion_kit.parsing.formats.unpack import chunks
 from kion_kit.submission.columns import MAX_COLUMNS, find_columns
+from kion_kit.support.translation import _, format_count
 from kion_scorer.errors import SubmissionError, TooLargeError, shown
 from kion_scorer.reading.frames import frame_rows
 from kion_scorer.reading.list_cells import ListParser
@@ -27,12 +28,12 @@ _DELTA_TEXT = {"DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"}
 def parquet_rows(stream: IO[bytes], parser: ListParser, limits: SizeLimits) -> Iterator[ParsedRows]:
     content = b"".join(chunks(stream, limits.file_bytes))
     if content.endswith(b"PAR1") and int.from_bytes(content[-8:-4], "little") > _MAX_FOOTER_BYTES:
-        raise TooLargeError("The Parquet file has far too many columns or row groups.")
+        raise TooLargeError(_("The Parquet file has far too many columns or row groups."))
     try:
         yield from _rows(content, parser, limits)
     except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
         raise SubmissionError(
-            "The Parquet file is damaged, cut off or unusually encoded. Write it again."
+            _("The Parquet file is damaged, cut off or unusually encoded. Write it again.")
         ) from error
 
 
@@ -40,9 +41,11 @@ def _rows(content: bytes, parser: ListParser, limits: SizeLimits) -> Iterator[Pa
     footer = pq.read_metadata(pa.BufferReader(content))
     schema = footer.schema.to_arrow_schema()
     if footer.num_columns > MAX_COLUMNS:
-        raise TooLargeError(f"The Parquet file has {footer.num_columns:,} columns.")
+        raise TooLargeError(
+            _("The Parquet file has %(count)s columns.", count=format_count(footer.num_columns))
+        )
     if footer.num_columns != len(schema) or len(set(schema.names)) < len(schema):
-        raise SubmissionError("The Parquet file has nested or repeated columns. Flatten them.")
+        raise SubmissionError(_("The Parquet file has nested or repeated columns. Flatten them."))
     used = find_columns(schema.names).used
     for column in used:
         _refuse_other_types(schema.field(column))
@@ -81,7 +84,11 @@ def _refuse_other_types(column: pa.Field) -> None:
     is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
     if not (is_text or pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())):
         raise SubmissionError(
-            f"The column {shown(column.name)} holds {shown(column.type)}. Use numbers or text."
+            _(
+                "The column %(name)s holds %(type)s. Use numbers or text.",
+                name=shown(column.name),
+                type=shown(column.type),
+            )
         )
 
 
@@ -98,8 +105,12 @@ def _check_page_sizes(
             # A value may be stored both in a dictionary and in the data.
             if values[column] > 2 * limits.max_items:
                 raise TooLargeError(
-                    f"The Parquet file holds too many values for {limits.users:,} target "
-                    f"users. Keep only those users, and each one's best {limits.k} items."
+                    _(
+                        "The Parquet file holds too many values for %(users)s target "
+                        "users. Keep only those users, and each one's best %(k)s items.",
+                        users=format_count(limits.users),
+                        k=limits.k,
+                    )
                 )
 
 
@@ -108,8 +119,13 @@ def _check_size(size: int, limits: SizeLimits) -> None:
     max_size = limits.max_items * (limits.id_bytes + 24)
     if size > max_size:
         raise TooLargeError(
-            f"The Parquet file unpacks to more than {max_size / 1e6:,.0f} MB, which is too much "
-            f"for {limits.k} items for each of {limits.users:,} users."
+            _(
+                "The Parquet file unpacks to more than %(size)s MB, which is too much "
+                "for %(k)s items for each of %(users)s users.",
+                size=format_count(max_size / 1e6),
+                k=limits.k,
+                users=format_count(limits.users),
+            )
         )
 
 

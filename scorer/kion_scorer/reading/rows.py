@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from kion_kit.support.translation import _, format_count
 from kion_scorer.errors import SubmissionError, TooLargeError
 
 _MARGIN = 100_000
@@ -65,8 +66,13 @@ class SizeLimits:
 
     def too_large_error(self) -> TooLargeError:
         return TooLargeError(
-            f"The file holds more than {self.file_bytes / 1e6:,.0f} MB, which is too much for "
-            f"{self.k} items for each of {self.users:,} users. Send those and no other columns."
+            _(
+                "The file holds more than %(size)s MB, which is too much for "
+                "%(k)s items for each of %(users)s users. Send those and no other columns.",
+                size=format_count(self.file_bytes / 1e6),
+                k=self.k,
+                users=format_count(self.users),
+            )
         )
 
 
@@ -84,10 +90,12 @@ def concat_rows(batches: Iterable[ParsedRows], limits: SizeLimits) -> ParsedRows
         items += len(batch.items)
         lists += 0 if batch.lengths is None else len(batch.users)
     if not parts:
-        raise SubmissionError("The submission has no rows. List each target user with their items.")
+        raise SubmissionError(
+            _("The submission has no rows. List each target user with their items.")
+        )
     last = parts[-1]
     if len({part.order is None for part in parts}) > 1:
-        raise SubmissionError("Some rows hold a list and others a single item. Use one format.")
+        raise SubmissionError(_("Some rows hold a list and others a single item. Use one format."))
     if len(parts) == 1:
         return replace(last, stopped=stopped)
 

@@ -5,7 +5,8 @@ import polars as pl
 
 from kion_kit.submission.columns import SubmissionColumns
 from kion_kit.submission.frames import clean_ids, lists_from_ranks, sort_values
-from kion_scorer.errors import SubmissionError, list_examples, pluralize
+from kion_kit.support.translation import _, ngettext
+from kion_scorer.errors import SubmissionError, describe_place, list_examples
 from kion_scorer.reading.list_cells import ListParser
 from kion_scorer.reading.rows import ParsedRows
 
@@ -29,20 +30,28 @@ def table_rows(
     else:
         items, order = clean_ids(items), sort_values(cells[columns.order], columns.ranked)
 
-    def refuse_empty(is_empty: np.ndarray, what: str) -> None:
+    def refuse_empty(is_empty: np.ndarray, fault: str) -> None:
         if count := is_empty.sum():
-            where = list_examples(lines[is_empty], lambda line: f"{unit} {line}")
-            raise SubmissionError(f"No {what} in {pluralize(count, 'row')}: {where}. Fill it in.")
+            where = list_examples(lines[is_empty], lambda line: describe_place(unit, line))
+            raise SubmissionError(
+                ngettext(
+                    "%(fault)s in %(num)s row: %(where)s. Fill it in.",
+                    "%(fault)s in %(num)s rows: %(where)s. Fill it in.",
+                    count,
+                    fault=fault,
+                    where=where,
+                )
+            )
 
     if users.has_nulls() or (order is not None and (items.has_nulls() or np.isnan(order).any())):
         # A row with neither a user nor an item is dropped. Any other empty cell is an error.
         has_user = users.is_not_null().to_numpy()
         has_item = items.is_not_null().to_numpy() if lengths is None else lengths > 0
-        refuse_empty(has_item & ~has_user, "user")
+        refuse_empty(has_item & ~has_user, _("No user"))
         if order is not None:
-            refuse_empty(has_user & ~has_item, "item")
-            name = "rank" if columns.ranked else "score"
-            refuse_empty(has_user & np.isnan(order), f"number for a {name}")
+            refuse_empty(has_user & ~has_item, _("No item"))
+            fault = _("No number for a rank") if columns.ranked else _("No number for a score")
+            refuse_empty(has_user & np.isnan(order), fault)
         users, items, lines = users.drop_nulls(), items.drop_nulls(), lines[has_user]
         lengths, order = (None if each is None else each[has_user] for each in (lengths, order))
     return ParsedRows(users, items, lines, lengths, order, columns.ranked, unit)

@@ -18,6 +18,7 @@ from kion_kit.submission.columns import (
     is_header,
     unknown_columns_error,
 )
+from kion_kit.support.translation import _, format_count
 from kion_scorer.errors import SubmissionError, TooLargeError, cut_off_error
 from kion_scorer.reading.chunks import QUOTE, ChunkReader, TextChunk
 from kion_scorer.reading.list_cells import ListParser
@@ -33,7 +34,6 @@ _LISTS = SubmissionColumns(count=2, user=0, items=(1,), only_lists=True)
 _SPOTIFY = re.compile(rb'(?:\s*#.*\n)*\s*"?team_info\b.*', re.IGNORECASE)
 _COMMENT = re.compile(rb"\n[ \t]*#.*")
 _TRACK_URI = "spotify:track:"
-_NOT_UTF8 = "The file is not UTF-8 text, Parquet, gzip or zip. Save it as CSV UTF-8."
 _scan_ragged_csv = partial(
     pl.scan_csv,
     has_header=False,
@@ -112,12 +112,17 @@ class CsvReader:
     def _check_size(self, reader: ChunkReader, chunk: TextChunk, id_count: int, width: int) -> None:
         """Refuse text that holds too few ids for its size, or has too many lines."""
         if reader.size > self._limits.bytes_for(2 * id_count):
-            raise TooLargeError("Most of the file is not ids. Send only the users and their items.")
+            raise TooLargeError(
+                _("Most of the file is not ids. Send only the users and their items.")
+            )
         lines = chunk.first_line + chunk.line_count
         if lines * width > 3 * self._limits.max_items + 1_000_000:
             raise TooLargeError(
-                f"The file has over {lines - 1:,} lines, far more than "
-                f"{self._limits.users:,} target users need."
+                _(
+                    "The file has over %(lines)s lines, far more than %(users)s target users need.",
+                    lines=format_count(lines - 1),
+                    users=format_count(self._limits.users),
+                )
             )
 
     def _token_rows(self, chunk: TextChunk, skip: int) -> ParsedRows:
@@ -126,7 +131,7 @@ class CsvReader:
         try:
             ids, counts = split_ids(chunk.text, starts, self._users.numeric and self._items.numeric)
         except pl.exceptions.ComputeError as error:
-            raise SubmissionError(_NOT_UTF8) from error
+            raise _not_utf8_error() from error
         filled = np.flatnonzero(counts > skip)
         users = (np.cumsum(counts) - counts)[filled] + skip
         is_item = np.repeat(counts > skip, counts) if skip else np.ones(len(ids), dtype=bool)
@@ -159,8 +164,12 @@ class CsvReader:
                 return table_rows(cells, columns, lines, self._parser, unit="line")
         _decoded(chunk.text)
         raise SubmissionError(
-            f"There is a stray quote inside a cell, between lines {lines[0]} and {lines[-1]}. "
-            "Quote whole cells, and double the quotes within them."
+            _(
+                "There is a stray quote inside a cell, between lines %(first)s and %(last)s. "
+                "Quote whole cells, and double the quotes within them.",
+                first=lines[0],
+                last=lines[-1],
+            )
         )
 
     def _column_types(self, columns: SubmissionColumns) -> Iterator[dict[int, type[pl.DataType]]]:
@@ -180,16 +189,22 @@ class CsvReader:
             return rows
         last = chunk.text.rstrip().rpartition(b"\n")[2]
         if has_lists and self._ids_are_words and last.count(b"[") > last.count(b"]"):
-            raise cut_off_error(rows.lines[-1], "opens a list and never closes it")
+            raise cut_off_error(rows.lines[-1], _("opens a list and never closes it"))
         is_closed = has_lists and last.endswith((b'"', b"]", b")"))
         return replace(rows, unterminated=chunk.unterminated and not is_closed)
+
+
+def _not_utf8_error() -> SubmissionError:
+    return SubmissionError(
+        _("The file is not UTF-8 text, Parquet, gzip or zip. Save it as CSV UTF-8.")
+    )
 
 
 def _decoded(text: bytes) -> str:
     try:
         return text.decode()
     except UnicodeDecodeError as error:
-        raise SubmissionError(_NOT_UTF8) from error
+        raise _not_utf8_error() from error
 
 
 def _has_empty_first_cell(chunk: TextChunk, separator: str, rows: ParsedRows) -> bool:
@@ -215,6 +230,10 @@ def _refuse_extra_cells(chunk: TextChunk, separator: str, columns: int, has_quot
         beyond = np.searchsorted(filled, [positions[firsts[rows] + columns - 1], starts[rows + 1]])
         if len(rows := rows[beyond[1] > beyond[0]]):
             raise SubmissionError(
-                f"Line {lines[rows[0]]} has more cells than the header's {columns}. "
-                "Name every column, and put quotes around a list."
+                _(
+                    "Line %(line)s has more cells than the header's %(columns)s. "
+                    "Name every column, and put quotes around a list.",
+                    line=lines[rows[0]],
+                    columns=columns,
+                )
             )

@@ -1,5 +1,7 @@
 """Every text that a participant reads comes in each of the site's languages."""
 
+import ast
+import gzip
 import re
 from html import unescape
 from pathlib import Path
@@ -60,7 +62,7 @@ def english_words(html):
     return set(re.findall(r"[A-Za-z]{3,}", text)) - SAME_IN_RUSSIAN
 
 
-PAGES = ("/", "/data", "/leaderboard", "/leaderboard?board=sandbox", "/nope")
+PAGES = ("/", "/data", "/submissions", "/leaderboard", "/leaderboard?board=sandbox", "/nope")
 
 
 def test_no_english_is_left_on_a_russian_page_in_any_phase(site):
@@ -76,7 +78,9 @@ def test_no_english_is_left_on_a_russian_page_in_any_phase(site):
     def check_pages():
         for client in (member, visitor):
             for path in PAGES:
-                page = client.get(path, follow_redirects=True)
+                page = client.get(path)
+                if page.is_redirect:
+                    continue
                 assert '<html lang="ru">' in page.text
                 files = r"interactions|users|items|sample|submission|competition|toml"
                 assert english_words(re.sub(files, "", page.text)) == set(), path
@@ -128,3 +132,38 @@ def test_what_people_type_stays_text_inside_a_translation(site):
     name = "<b>%(name)s {id} 100%"
     page = site.team(name).get("/submissions", headers=RUSSIAN).text
     assert "Команда &lt;b&gt;%(name)s {id} 100%" in page
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda rows: b"", "Файл пуст."),
+        (lambda rows: b"".join(rows[:-1]), "Не хватает 1 целевого пользователя"),
+        (lambda rows: b"".join(rows[:-1022]), "Не хватает 1\xa0022 целевых пользователей"),
+        (lambda rows: b"".join([*rows, *rows[1:3]]), "В 2 строках указан пользователь"),
+        (lambda rows: b"".join(rows)[:-4], "файл обрезан"),
+        (lambda rows: gzip.compress(b"".join(rows))[:-20], "Архив повреждён"),
+        (lambda rows: b"PAR1 and no more", "Файл Parquet повреждён"),
+        (lambda rows: "%(имя)s\n1\n".encode(), "По столбцам '%(имя)s' не удаётся"),
+    ],
+)
+def test_a_refused_file_gets_its_reason_in_the_readers_language(site, spoil, reason):
+    team, content = site.team("red"), spoil(site.file().splitlines(keepends=True))
+    assert reason not in team.upload(content).json()["detail"]
+    team.headers.update(RUSSIAN)
+    detail = team.upload(content).json()["detail"]
+    assert reason in detail
+    assert english_words(detail) <= {"sample", "submission", "user", "item"}
+
+
+def test_no_reason_for_refusing_a_file_is_written_outside_the_catalogue():
+    errors, unmarked = {"SubmissionError", "TooLargeError", "cut_off_error"}, []
+    scorer = ROOT / "scorer" / "kion_scorer"
+    readers = set(scorer.glob("reading/*.py")) - {scorer / "reading" / "ranked_items.py"}
+    # That one file serves `kion merge`, and no upload passes through it.
+    for path in (scorer / "checking.py", scorer / "errors.py", *readers):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            is_error = isinstance(node, ast.Call) and getattr(node.func, "id", "") in errors
+            if is_error and any(isinstance(a, ast.Constant | ast.JoinedStr) for a in node.args):
+                unmarked.append(f"{path.name}:{node.lineno}")
+    assert unmarked == []

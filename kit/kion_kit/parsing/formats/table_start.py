@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 
 SEPARATORS = ("::", "\t", ";", ",", "|")
 HEAD_BYTES = 1 << 16
@@ -44,7 +45,7 @@ def find_layout(
     head = head.removeprefix("\ufeff")
     candidates = [found for each in separators if (found := _try_separator(head, each, keys))]
     if not candidates:
-        raise KionError("The file is empty.")
+        raise KionError(_("The file is empty."))
     return max(candidates, key=lambda found: found[0])[1]
 
 

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 from typing import IO, Literal
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 
 Kind = Literal["zip", "gzip", "parquet", "text"]
 _MAGIC: dict[bytes, Kind] = {
@@ -44,7 +45,7 @@ def zip_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     """The user's files, at any depth."""
     members = archive.infolist()
     if any(info.filename == "[Content_Types].xml" for info in members):
-        raise KionError("This is a workbook, a spreadsheet's own format. Save it as CSV UTF-8.")
+        raise KionError(_("This is a workbook, a spreadsheet's own format. Save it as CSV UTF-8."))
     return [
         info for info in members if not (info.filename[-1:] in "/" or is_metadata(info.filename))
     ]
@@ -53,7 +54,7 @@ def zip_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
 def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
     # Python unpacks bzip2 and LZMA members with no bound on the output.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise KionError("The zip uses an unusual method. Pack it with the default, Deflate.")
+        raise KionError(_("The zip uses an unusual method. Pack it with the default, Deflate."))
     return archive.open(member)
 
 
@@ -78,7 +79,7 @@ def refusing_damage() -> Iterator[None]:
         if isinstance(error, OSError) and error.errno not in (None, 22):
             raise
         raise KionError(
-            "The archive is damaged, cut off or protected by a password. Pack it again."
+            _("The archive is damaged, cut off or protected by a password. Pack it again.")
         ) from error
 
 
