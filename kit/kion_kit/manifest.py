@@ -89,6 +89,8 @@ class Manifest(Settings):
     periods: dict[str, Period] = Field(default_factory=dict)
     """Each board's window. Training ends where the first starts. Empty under `holdout`."""
     holdout: HoldoutRule | None = None
+    own_test_file: bool | None = None
+    """Whether the labels are the organiser's own test events, which `holdout` only resembles."""
     label_where: str | None = None
     relevant_from: float | None = None
     """The lowest rating that makes an event a label."""

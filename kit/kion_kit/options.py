@@ -151,6 +151,7 @@ class SourceOptions(ReadingOptions):
     def applied_to(self, manifest: Manifest, columns: Columns) -> Manifest:
         """`manifest` with the rules that were given, and these column roles."""
         changes = self._given(*_RULES) | {"columns": columns}
+        changes["own_test_file"] = True if self.test else None
         if self.holdout:
             # Were every list cut to a few items, there would be nothing to learn from.
             rule = {} if self.keep is None else {"target_share": _KEEP_TARGET_SHARE}

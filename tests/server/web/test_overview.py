@@ -63,6 +63,12 @@ HALVES = "A secret half of the target users"
             ["Each of them has events"],
         ),
         ({"leave_last": 2}, ["The last 2 events of each", "hidden events"], ["random", "period"]),
+        ({"new_items_only": True}, ["in your data does not count"], ["counts even if"]),
+        (
+            {"min_user_events": 3, "min_item_events": 2},
+            ["Users with fewer than 3 training", "Items with fewer than 2 training"],
+            [],
+        ),
         ({"relevant_from": 8}, ["Only events with a rating of 8 or more count"], []),
         ({"label_where": "rating < 9"}, ["meet the condition rating < 9 count"], []),
     ],
@@ -72,6 +78,21 @@ def test_the_overview_describes_each_kind_of_split(overview_of, options, said, n
     assert [words for words in said if words not in task] == []
     assert [words for words in not_said if words in task] == []
     assert not re.search(r"\.[A-Z]", task), "two sentences have no space between them"
+
+
+@pytest.mark.parametrize(
+    ("is_test", "said"),
+    [
+        (pl.col("item_id") % 5 == pl.col("user_id") % 5, "set some events aside as test data"),
+        (pl.col("timestamp") > "2024-01-25", "Both boards 26 January 2024 – 28 January 2024"),
+    ],
+)
+def test_an_own_test_file_is_not_described_by_a_guessed_rule(rated_log, overview_of, is_test, said):
+    events, test = pl.read_csv(rated_log), rated_log.with_name("test.csv")
+    events.filter(is_test).write_csv(test)
+    events.remove(is_test).write_csv(rated_log)
+    task = text_of(part(overview_of({"test": test}), 'id="task"'))
+    assert said in task and HALVES in task and "random" not in task
 
 
 def evaluate(arithmetic):
