@@ -1,7 +1,6 @@
 """Dates and times as a reader of the current language writes them."""
 
 from datetime import datetime, time, timedelta
-from zoneinfo import ZoneInfo
 
 from babel.dates import format_date
 
@@ -10,12 +9,6 @@ from kion_kit.support.translation import current_language
 
 def format_day(day: datetime) -> str:
     return format_date(day, "d MMMM y", current_language().code)
-
-
-def format_instant(instant: datetime, zone: ZoneInfo) -> str:
-    """For a message, which no script rewrites in the reader's zone, so the zone is named."""
-    local = instant.astimezone(zone)
-    return f"{format_day(local)}, {local:%H:%M} ({zone.key})"
 
 
 def format_log_time(instant: datetime) -> str:

@@ -79,7 +79,6 @@ templates.filters.update(
     file_size=_file_size,
     log_time=dates.format_log_time,
 )
-templates.tests.update(datetime=lambda value: isinstance(value, datetime))
 templates.globals.update(
     new_form_id=lambda: secrets.token_hex(24),
     current_language=current_language,

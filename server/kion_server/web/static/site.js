@@ -176,10 +176,3 @@ document.addEventListener("click", (event) => {
 });
 // Reloading after a form was sent asks for the page, and does not send the form again.
 history.replaceState(null, "", location.href.replace(/\/admin\/upload$/, "/admin"));
-// Another form's button, or a link, must not silently drop a long text that is not saved yet.
-let sentForm;
-document.addEventListener("submit", (event) => (sentForm = event.target));
-addEventListener("beforeunload", (event) => {
-  const isUnsaved = (area) => area.form !== sentForm && area.value !== area.defaultValue;
-  if ([...document.querySelectorAll("textarea")].some(isUnsaved)) event.preventDefault();
-});
