@@ -170,7 +170,8 @@ def _paths(source: str | Path) -> tuple[list[Path], list[str]]:
         if len(paths) > MAX_FILES:
             raise KionError(f"{source} has more than the limit of {MAX_FILES:,} files.")
     if not paths:
-        raise KionError(_no_table(source, other_files) if is_folder else f"There is no {source}.")
+        missing = f"There is no file or folder at {str(source)!r}. Check the path."
+        raise KionError(_no_table(source, other_files) if is_folder else missing)
     return sorted(paths), sorted(other_files)
 
 

@@ -217,3 +217,8 @@ def test_a_wrong_address_gets_a_plain_sentence(site, address, message):
 def test_an_upload_after_the_session_ended_says_to_sign_in_again(site):
     answer = site.visitor.upload(site.file())
     assert answer.status_code == 401 and "Your session has ended" in answer.json()["detail"]
+
+
+def test_a_corrected_log_that_does_not_exist_is_named_as_a_path(site):
+    answer = site.admin().fill("/admin", do="rescore", log="nope")
+    assert "There is no file or folder at 'nope'" in text_of(answer.text)
