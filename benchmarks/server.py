@@ -1,5 +1,9 @@
-"""A real `kion serve` on loopback, with a simulated competition of Kion's size."""
+"""A real `kion serve` on loopback, with a simulated competition of Kion's size.
 
+`python -m benchmarks.server course` compares a course with a lone contest.
+"""
+
+import argparse
 import gzip
 import http.client
 import io
@@ -10,10 +14,11 @@ import subprocess
 import tempfile
 import time
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +26,16 @@ import polars as pl
 from sqlalchemy import insert
 
 from benchmarks.harness import KION, WORK, best_of, simulated_competition
+from kion_kit.manifest import BOARDS
 from kion_kit.release.folder import read_roster
 from kion_kit.submission import write_submission
 from kion_scorer import Scorer
-from kion_server.accounts import teams
+from kion_server.accounts import accounts, teams
+from kion_server.accounts.credentials import Kind
 from kion_server.contest import Contest
+from kion_server.course import ORGANISER, Course
 from kion_server.organiser import Organiser
-from kion_server.storage.schema import Entry
+from kion_server.storage.schema import Account, Entry, Opening, Person
 
 AT_ONCE, TEAMS, ENTRIES, REQUESTS = 50, 1000, 50_000, 2000
 _HEAD = b'--x\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\n'
@@ -65,7 +73,9 @@ def serving(folder: Path) -> Iterator[tuple[int, list[float]]]:
             peak.append(os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e9)
 
 
-def upload(port: int, token: str, parts: Sequence[bytes], expected: int = 201) -> None:
+def upload(
+    port: int, token: str, parts: Sequence[bytes], expected: int = 201, root: str = ""
+) -> None:
     body = [_HEAD, *parts, _TAIL]
     headers = {
         "Authorization": f"Bearer {token}",
@@ -73,7 +83,7 @@ def upload(port: int, token: str, parts: Sequence[bytes], expected: int = 201) -
         "Content-Length": str(sum(map(len, body))),
     }
     with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=300)) as connection:
-        connection.request("POST", "/api/submissions", body, headers)
+        connection.request("POST", f"{root}/api/submissions", body, headers)
         answer = connection.getresponse()
         assert answer.status == expected, answer.read()
 
@@ -110,22 +120,23 @@ def burst(port: int, tokens: list[str], files: Iterator[list[bytes]], board: str
     )
 
 
-def fill_board(contest: Contest) -> None:
+def fill_board(contest: Contest, team_ids: list[int], entries_each: int) -> None:
     """Rows with random scores and no files, written straight into the database."""
-    random, now = np.random.default_rng(0), contest.now()
+    random, now, count = np.random.default_rng(0), contest.now(), len(team_ids) * entries_each
     same = dict.fromkeys(("sent_by", "file_name", "note", "predictions", "scored_with"), "")
-    same |= {"sandbox": False, "granted": False, "notices": [], "groups": {}, "private_score": 0}
+    same |= {"sandbox": False, "granted": False, "notices": []}
+    same |= {"groups": {board: {"hot": None, "cold": None} for board in BOARDS}}
+    rows = [
+        {
+            "team_id": team_ids[number % len(team_ids)],
+            "received_at": now - timedelta(minutes=count - number),
+            "stored_as": str(number),
+            "public_score": random.uniform(0, 0.12),
+            "private_score": random.uniform(0, 0.12),
+        }
+        for number in range(count)
+    ]
     with contest.change() as session:
-        ids = [teams.create(session, f"simulated team {number}").id for number in range(TEAMS)]
-        rows = [
-            {
-                "team_id": ids[number % TEAMS],
-                "received_at": now - timedelta(minutes=ENTRIES - number),
-                "stored_as": str(number),
-                "public_score": random.uniform(0, 0.12),
-            }
-            for number in range(ENTRIES)
-        ]
         session.execute(insert(Entry), [same | row for row in rows])
 
 
@@ -163,12 +174,98 @@ def time_refusals(port: int, token: str) -> None:
         print(f"refuse a {name}: {seconds:.2f} s", flush=True)
 
 
-def main() -> None:
-    source = simulated_competition()
+def link_split(source: Path, folder: Path) -> Path:
+    folder.mkdir(exist_ok=True)
+    for part in ("release", "hidden"):
+        (folder / part).symlink_to(source / part)
+    return folder
+
+
+def add_people(course: Course, count: int) -> list[Account]:
+    """People on the roster with accounts, made without the slow hashing of passwords."""
+    with course.database.write() as session:
+        made = [accounts.create(session, f"student {number}") for number in range(count)]
+        session.add_all(
+            Person(
+                fields={"name": each.name, "email": f"{each.id}@example.org"}, account_id=each.id
+            )
+            for each in made
+        )
+    return made
+
+
+def fill_and_open(contest: Contest, students: list[Account], revealed: bool) -> None:
+    """Each student has a team of one, with random scores."""
+    with contest.change() as session:
+        ids = [teams.enrol(session, student).team.id for student in students]
+    fill_board(contest, ids, ENTRIES // TEAMS if not revealed else 2)
+    organiser = Organiser(contest)
+    organiser.configure({"daily_quota": "1000", "points": "0.05: 4", "rank_points": "1-10: 1"})
+    # The contests share one split, which `open` would refuse.
+    with contest.course.database.write() as session:
+        session.add(Opening(identity=contest.identity))
+    if revealed:
+        organiser.close()
+        organiser.reveal()
+
+
+def time_course(source: Path, contests: int, people: int) -> None:
+    """The last contest is running, and the others are revealed and graded."""
+    with tempfile.TemporaryDirectory(dir=WORK) as scratch, ExitStack() as stack:
+        home = Path(scratch)
+        write_varied_lists(source, path := home / "submission.csv")
+        lone = stack.enter_context(Contest(link_split(source, home / "lone")))
+        fill_and_open(lone, add_people(lone.course, people), revealed=False)
+        whole = stack.enter_context(Course.create(home / "course"))
+        students = add_people(whole, people)
+        for number in range(1, contests + 1):
+            last = Contest(link_split(source, whole.folder / f"hw{number}"), course=whole)
+            fill_and_open(last, students, revealed=number < contests)
+            last.unload_scorer()
+        files, label = variants(path), f"{contests} contests and {people:,} people"
+        sites = [
+            (
+                stack.enter_context(serving(each.course.folder)),
+                each.path,
+                Organiser(each).add_team("red"),
+            )
+            for each in (lone, last)
+        ]
+        cases: dict[str, Callable[[int, str, str], object]] = {
+            "upload to score": lambda port, root, token: upload(
+                port, token, next(files), root=root
+            ),
+            "200 boards as JSON": lambda port, root, _: latencies(
+                port, f"{root}/api/leaderboard", range(200)
+            ),
+            "200 boards as pages": lambda port, root, _: latencies(
+                port, f"{root}/leaderboard", range(200)
+            ),
+        }
+        for name, case in cases.items():
+            alone, inside = (
+                best_of(7, partial(case, port, root, token)) for (port, _), root, token in sites
+            )
+            print(
+                f"{name}: {inside:.3f} s in a course of {label}; {alone:.3f} s alone; "
+                f"{inside / alone:.2f}× as long",
+                flush=True,
+            )
+        (port, _), _, _ = sites[1]
+        with whole.database.read() as session:
+            organiser = accounts.named(session, ORGANISER)
+        token = accounts.issue(whole, organiser, Kind.TOKEN)
+        first, *later = latencies(
+            port, "/admin/tables/grades.csv", range(5), Authorization=f"Bearer {token}"
+        )
+        print(f"the gradebook of {label}: {first:.2f} s at first, then {min(later):.2f} s")
+    alone, inside = (peak[0] for (_, peak), _, _ in sites)
+    print(f"the server's peak memory: {inside:.2f} GB for the course; {alone:.2f} GB alone")
+
+
+def time_lone_contest(source: Path) -> None:
     with tempfile.TemporaryDirectory(dir=WORK) as scratch:
-        folder, path = Path(scratch), Path(scratch) / "submission.csv"
-        for part in ("release", "hidden"):
-            (folder / part).symlink_to(source / part)
+        folder, path = link_split(source, Path(scratch)), Path(scratch) / "submission.csv"
         write_varied_lists(folder, path)
         files, scorer = variants(path), Scorer.load(folder)
         with closing(Contest(folder)) as contest, serving(folder) as (port, peak):
@@ -183,11 +280,27 @@ def main() -> None:
                 flush=True,
             )
             burst(port, tokens, files, "small board")
-            fill_board(contest)
+            with contest.change() as session:
+                ids = [teams.create(session, f"simulated team {n}").id for n in range(TEAMS)]
+            fill_board(contest, ids, ENTRIES // TEAMS)
             compare_with_health(port)
             burst(port, tokens, files, "full board")
             time_refusals(port, tokens[0])
         print(f"the server's peak memory over all of this: {peak[0]:.2f} GB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("case", nargs="?", choices=("lone", "course"), help="Default: both.")
+    parser.add_argument("--competition", type=Path, help="Default: a simulated one.")
+    parser.add_argument("--contests", type=int, default=20)
+    parser.add_argument("--people", type=int, default=1000)
+    arguments = parser.parse_args()
+    source = (arguments.competition or simulated_competition()).resolve()
+    if arguments.case != "course":
+        time_lone_contest(source)
+    if arguments.case != "lone":
+        time_course(source, arguments.contests, arguments.people)
 
 
 if __name__ == "__main__":

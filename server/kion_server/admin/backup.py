@@ -87,7 +87,6 @@ def restore(backup: Path, out: Path, database_url: str | None = None) -> None:
         for private in (f / part for f in (draft, *contests) for part in ("hidden", HOME)):
             for path in filter(Path.exists, (private, *private.rglob("*"))):
                 path.chmod(0o700 if path.is_dir() else 0o600)
-        draft.chmod(0o755)
         if database_url:
             with closing(Database(database_url)) as target:
                 _move_database(draft / _DATABASE, target)

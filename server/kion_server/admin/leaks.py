@@ -4,6 +4,7 @@ A later release from the same log holds the events that an earlier contest hides
 prevent the join, since the events that both releases publish tell which ids belong together.
 """
 
+import math
 from dataclasses import dataclass
 
 import polars as pl
@@ -17,8 +18,9 @@ from kion_server.contest import Contest, all_contests
 from kion_server.settings import ContestSettings
 
 NOTICEABLE_SHARE = 0.01
-"""A release leaks if it has this share of the labels, and twice as many as chance would give."""
+"""A release leaks if it has this share of the labels, beyond those that chance would give it."""
 _FEWEST_MATCHES = 5
+_STANDARD_ERRORS = 5
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ def find_leak(source: Contest, victim: Contest) -> Leak | None:
     # A permutation test: unrelated logs whose ids are small numbers also share some pairs.
     shuffled = labels.with_columns(pl.col(ITEM).shuffle(seed=0))
     by_chance = shuffled.join(pairs, [USER, ITEM], "semi").height
-    if found < max(2 * by_chance, NOTICEABLE_SHARE * labels.height, _FEWEST_MATCHES):
+    noise = _STANDARD_ERRORS * math.sqrt(2 * by_chance)
+    if found - by_chance < max(noise, NOTICEABLE_SHARE * labels.height, _FEWEST_MATCHES):
         return None
     return Leak(source, victim, found / labels.height)

@@ -196,7 +196,11 @@ def grades(course: Course) -> pl.DataFrame:
 
     def cells(person: Person | None, account: Account | None) -> Cells:
         own = dict(zip(columns, (each.of(account) for each in contests), strict=True))
-        remarks = [f"{name}: {grade.remark}" for name, grade in own.items() if grade.remark]
+        remarks = [
+            f"{name}: {grade.remark}"
+            for name, grade in own.items()
+            if grade.remark not in (None, gradebook.Remark.NOT_REVEALED)
+        ]
         return {name: grade.points for name, grade in own.items()} | {
             "total": gradebook.total(list(own.values())),
             "remarks": "; ".join(remarks) or None,

@@ -3,7 +3,10 @@
 import shutil
 import time
 from datetime import datetime
+from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 from fastapi.routing import iter_route_contexts
 
@@ -13,6 +16,7 @@ from kion_server.contest import Contest
 from kion_server.course import RESERVED_NAMES
 from kion_server.organiser import restore
 from kion_server.web import app
+from tests.guides import follow
 from tests.server.helpers import PASSWORD, alert_in, forms_in
 
 
@@ -205,6 +209,37 @@ def test_a_contest_whose_answers_are_out_already_is_not_opened(term, log):
     split(log, term.folder / "again", SplitOptions(holdout=True))
     with pytest.raises(KionError, match="answers to again"):
         term["again"].organiser.open()
+
+
+def test_contests_from_different_users_of_one_log_open_together(term, kion, log):
+    for name, *options in (("a", "1/2", "--end", "2024-01-22"), ("b", "2/2")):
+        assert (
+            kion("split", log, "--out", term.folder / name, "--user-part", *options).returncode == 0
+        )
+    assert all(term[name].organiser.open().changed for name in "ba")
+
+
+def test_a_leak_is_found_where_most_users_have_most_items(term, tmp_path):
+    random = np.random.default_rng(0)
+    users, items = np.nonzero(random.random((300, 20)) < 0.9)
+    pl.DataFrame({"user_id": users, "item_id": items}).write_csv(log := tmp_path / "dense.csv")
+    for name in "ab":
+        split(
+            log,
+            term.folder / name,
+            SplitOptions(holdout=True, hide_share=0.5 if name == "a" else 0.1),
+        )
+    with pytest.raises(KionError, match="answers to a"):
+        term["b"].organiser.open()
+
+
+@pytest.mark.slow
+def test_the_guide_runs(tmp_path):
+    follow((Path(__file__).parents[3] / "docs" / "course.md").read_text(encoding="utf-8"), tmp_path)
+    assert pl.read_excel(tmp_path / "grades.xlsx")["name", "hw1"].rows() == [
+        ("Ann Lee", 0),
+        ("Bo Wu", 0),
+    ]
 
 
 def test_a_log_becomes_a_course_from_the_terminal(kion, log, tmp_path):
