@@ -292,11 +292,11 @@ def time_lone_contest(source: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("case", nargs="?", choices=("lone", "course"), help="Default: both.")
-    parser.add_argument("--competition", type=Path, help="Default: a simulated one.")
+    parser.add_argument("--scale", type=float, default=1, help="Of the log; 1 is Kion's size.")
     parser.add_argument("--contests", type=int, default=20)
     parser.add_argument("--people", type=int, default=1000)
     arguments = parser.parse_args()
-    source = (arguments.competition or simulated_competition()).resolve()
+    source = simulated_competition(arguments.scale)
     if arguments.case != "course":
         time_lone_contest(source)
     if arguments.case != "lone":

@@ -319,4 +319,9 @@ def open_contests(course: Course) -> list[Contest]:
     if course.is_lone:
         return all_contests(course)
     folders = {read_identity(folder): folder for folder in _folders(course)}
-    return [_load(course, folders[each]) for each in course.opened_identities() if each in folders]
+    opened = [
+        _load(course, folders[each]) for each in course.opened_identities() if each in folders
+    ]
+    for contest in opened:
+        contest.known_to_be_open = True
+    return opened

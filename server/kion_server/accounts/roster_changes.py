@@ -30,7 +30,9 @@ def email_of(person: Fields) -> str:
 
 
 def number_of(person: Fields) -> str:
-    return next(iter(_cells_under(person, lambda h: _NUMBER_HEADER.fullmatch(h.strip()))), "")
+    """A dash or a question mark stands for a number that is not known."""
+    cells = _cells_under(person, lambda header: _NUMBER_HEADER.fullmatch(header.strip()))
+    return next((text for text in cells if any(map(str.isalnum, text))), "")
 
 
 def name_of(person: Fields) -> str:

@@ -87,8 +87,10 @@ def find_leak(source: Contest, victim: Contest) -> Leak | None:
     found = labels.join(pairs, [USER, ITEM], "semi").height
     # A permutation test: unrelated logs whose ids are small numbers also share some pairs.
     shuffled = labels.with_columns(pl.col(ITEM).shuffle(seed=0))
-    by_chance = shuffled.join(pairs, [USER, ITEM], "semi").height
-    noise = _STANDARD_ERRORS * math.sqrt(2 * by_chance)
+    shuffled = shuffled.join(known, [USER, ITEM], "anti")
+    chance = shuffled.join(pairs, [USER, ITEM], "semi").height / max(1, shuffled.height)
+    by_chance = chance * labels.height
+    noise = _STANDARD_ERRORS * math.sqrt(2 * by_chance * (1 - chance))
     if found - by_chance < max(noise, NOTICEABLE_SHARE * labels.height, _FEWEST_MATCHES):
         return None
     return Leak(source, victim, found / labels.height)

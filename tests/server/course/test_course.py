@@ -14,7 +14,7 @@ from kion_kit.errors import KionError
 from kion_kit.split import SplitOptions, split
 from kion_server.contest import Contest
 from kion_server.course import RESERVED_NAMES
-from kion_server.organiser import restore
+from kion_server.organiser import Organiser, restore
 from kion_server.web import app
 from tests.guides import follow
 from tests.server.helpers import PASSWORD, alert_in, forms_in
@@ -138,6 +138,15 @@ def test_an_idle_contest_holds_no_labels(open_term, term, monkeypatch):
         time.sleep(0.01)
     assert restarted.contest._scorer is None
     restarted.enter(red, 0.2)
+
+
+def test_a_visitors_board_does_not_read_the_courses_database(term, monkeypatch):
+    board = f"{term.draft('hw1').address}/api/leaderboard"
+    with Contest(term.folder / "hw1", term.database_url) as in_another_process:
+        Organiser(in_another_process).open()
+    assert term.visitor.get(board).status_code == 200
+    monkeypatch.setattr(term.course.database, "connect", None)
+    assert term.visitor.get(board).status_code == 200
 
 
 def test_one_backup_holds_the_course(term, open_term, tmp_path, request):

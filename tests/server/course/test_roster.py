@@ -99,6 +99,7 @@ def person(name, **keys):
         ([person("A", email="a@x", id="731")], [person("A", email="b@x", id="732")], (1, 0, 1)),
         # An id that only counts the rows must not hand the first account to the second person.
         ([person("A", id="1"), person("B", id="2")], [person("B", id="1")], (0, 1, 1)),
+        ([person("A", id="-")], [person("A", id="-"), person("B", id="-")], (1, 0, 0)),
         ([person("Пётр Ким")], [person("ким петр", group="A")], (0, 1, 0)),
     ],
 )
