@@ -6,10 +6,14 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import MetaData, Table
 
 from kion_kit.hidden import read_key
 from kion_kit.release import Release
 from kion_server.organiser import restore
+from kion_server.storage.database import Database
 from tests.server.helpers import FORMAT_1, PASSWORD
 
 PUBLIC = [("Красные", 0.59789), ("blue", 0.59789), ("popular", 0.12011)]
@@ -86,7 +90,29 @@ def test_finals_that_rounding_chose_stand_only_if_they_were_revealed(revealed, o
     assert site.organiser.table("private")["entry_id"].to_list() == [5 if revealed else 6]
 
 
-def test_its_personal_invitations_become_the_roster(open_site, tmp_path):
+def move_to_postgres_as_format_1(folder, url):
+    """So that the migration itself runs on PostgreSQL, with rows in every table."""
+    file = folder / "server" / "contest.sqlite"
+    with (
+        closing(Database(file)) as old,
+        closing(Database(url)) as new,
+        old.connect() as reader,
+        new.connect(write=True) as writer,
+    ):
+        settings = Config(attributes={"connection": writer})
+        settings.set_main_option("script_location", "kion_server.storage:migrations")
+        command.upgrade(settings, "0001")
+        (tables := MetaData()).reflect(reader, only=lambda name, _: name != "alembic_version")
+        for table in tables.sorted_tables:
+            if rows := [dict(row) for row in reader.execute(table.select()).mappings()]:
+                writer.execute(Table(table.name, MetaData(), autoload_with=writer).insert(), rows)
+                writer.exec_driver_sql(
+                    f"SELECT setval('{table.name}_id_seq', max(id)) FROM {table.name}"
+                )
+    file.unlink()
+
+
+def test_its_personal_invitations_become_the_roster(open_site, database_url, tmp_path):
     folder = shutil.copytree(FORMAT_1, tmp_path / "contest")
     with database_of(folder) as old:
         old.executemany(
@@ -100,7 +126,10 @@ def test_its_personal_invitations_become_the_roster(open_site, tmp_path):
             "INSERT INTO audit (at, actor, action, detail) "
             "SELECT at, actor, 'revoke invitation', 'cy' FROM audit LIMIT 1"
         )
-    site = open_site(folder)
+    if database_url:
+        move_to_postgres_as_format_1(folder, database_url)
+    site = open_site(folder, database_url)
+    assert site.visitor.board("private", "team", "score") == PRIVATE
     site.join("newcomer", "bo")
     assert site.organiser.table("roster")["name", "account", "status"].rows() == [
         ("ann", "member", "joined"),
