@@ -15,6 +15,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 from kion_server import rules
 from kion_server.course import (
     RESERVED_NAMES,
@@ -233,11 +234,14 @@ class Contest(Store):
                 if scorer is None or scorer.fingerprint != scoring.fingerprint:
                     scorer = self.load_scorer()
             except KionError as error:
-                raise Unavailable("The labels cannot be read. Tell the organiser.") from error
+                raise Unavailable(_("The labels cannot be read. Tell the organiser.")) from error
         if scorer.fingerprint != scoring.fingerprint:
             raise Unavailable(
-                "The labels are being changed, and no attempt was used. Try again shortly; "
-                "if this lasts, the organiser must run `kion admin rescore`."
+                _(
+                    "The labels are being changed, and no attempt was used. "
+                    "Try again shortly; "
+                    "if this lasts, the organiser must run `kion admin rescore`."
+                )
             )
         return scorer
 

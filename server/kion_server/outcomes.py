@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Outcome:
 
     @classmethod
     def unchanged(cls, reason: str) -> Self:
-        return cls(f"{reason} Nothing changed.", changed=False)
+        return cls(_("%(reason)s Nothing changed.", reason=reason), changed=False)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, time, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
+from kion_kit.support.translation import _
 from kion_server.settings import ContestSettings
 
 FINALS = 2
@@ -98,10 +99,18 @@ def quota(
 def merge_objection(members: int, attempts: Iterable[Attempt], settings: ContestSettings) -> str:
     """Why two teams with these people and entries between them cannot merge; empty if they can."""
     if members > settings.team_size:
-        return f"Together you are {members} people, and a team may have {settings.team_size}."
+        return _(
+            "Together you are %(members)s people, and a team may have %(team_size)s.",
+            members=members,
+            team_size=settings.team_size,
+        )
     used = sum(not a.granted for a in attempts)
     if settings.total_quota is not None and used > settings.total_quota:
-        return f"Together you have {used} entries, and a team may have {settings.total_quota}."
+        return _(
+            "Together you have %(used)s entries, and a team may have %(total_quota)s.",
+            used=used,
+            total_quota=settings.total_quota,
+        )
     return ""
 
 

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from kion_kit.support.translation import N_, _
 from kion_scorer.checking import Submission
 from kion_server.accounts import teams
 from kion_server.accounts.throttle import Limit
@@ -35,11 +36,11 @@ class Upload:
 
 
 def _refusals(state: State, account: Account) -> Limit:
-    return Limit("refused files", str(account.team_id), state.settings.refusal_limit)
+    return Limit(N_("refused files"), str(account.team_id), state.settings.refusal_limit)
 
 
 def _repeats(state: State, account: Account) -> Limit:
-    what = "repeated, late or over-quota uploads"
+    what = N_("repeated, late or over-quota uploads")
     return Limit(what, str(account.team_id), state.settings.repeat_limit)
 
 
@@ -77,14 +78,19 @@ def _require_open(state: State, team: Team, at: datetime) -> None:
     if team.baseline:
         return
     if team.disqualified:
-        raise Forbidden("Your team is disqualified. Ask the organiser.")
+        raise Forbidden(_("Your team is disqualified. Ask the organiser."))
     state = state.for_team(team)
     typed = state.settings.as_typed()
     if state.phase(at) is Phase.UPCOMING:
-        raise Forbidden(f"The contest opens at {typed['opens_at']}. Upload then.")
+        raise Forbidden(
+            _("The contest opens at %(opens_at)s. Upload then.", opens_at=typed["opens_at"])
+        )
     if state.phase(at) is Phase.CLOSED:
         raise Forbidden(
-            f"The deadline was {typed['deadline']}. The sandbox opens when results are revealed."
+            _(
+                "The deadline was %(deadline)s. The sandbox opens when results are revealed.",
+                deadline=typed["deadline"],
+            )
         )
 
 
@@ -98,12 +104,19 @@ def _charge(session: Session, state: State, team: Team, at: datetime) -> bool:
         return not quota.regular
     if quota.total_left == 0:
         raise TooMany(
-            f"Your team has used all {state.settings.total_quota} of its attempts. "
-            "The organiser can grant more."
+            _(
+                "Your team has used all %(total_quota)s of its attempts. "
+                "The organiser can grant more.",
+                total_quota=state.settings.total_quota,
+            )
         )
     raise TooMany(
-        f"Your team has used its {state.settings.daily_quota} attempts for today. "
-        f"Send this again after {format_instant(quota.resets_at, state.settings.zone)}.",
+        _(
+            "Your team has used its %(daily_quota)s attempts for today. "
+            "Send this again after %(time)s.",
+            daily_quota=state.settings.daily_quota,
+            time=format_instant(quota.resets_at, state.settings.zone),
+        ),
         (quota.resets_at - at).total_seconds(),
     )
 
@@ -114,7 +127,7 @@ def submit(contest: Contest, account: Account, upload: Upload) -> tuple[Entry, b
     _require_within_limits(contest, account)
     path = upload.receipt.path
     try:
-        note = limited(upload.note, "A note", MAX_NOTE)
+        note = limited(upload.note, _("A note"), MAX_NOTE)
         with private_file(path) as stored:
             shutil.copyfileobj(upload.file, stored, 1 << 20)
         submission = contest.scorer(contest.state().scoring).check(path)

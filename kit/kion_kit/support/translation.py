@@ -43,6 +43,11 @@ def _(message: str, /, **values: object) -> str:
     return _current.get().catalogue.gettext(message) % values
 
 
+def N_(message: str, /) -> str:
+    """Marks a message for the catalogue and leaves it in English, for `_` to translate later."""
+    return message
+
+
 def ngettext(singular: str, plural: str, count: int, /, **values: object) -> str:
     """The plural form that suits `count`, which fills the placeholder `%(num)s`."""
     message = _current.get().catalogue.ngettext(singular, plural, int(count))

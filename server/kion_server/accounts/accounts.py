@@ -9,6 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import N_, _
 from kion_server.accounts import credentials, teams
 from kion_server.accounts.credentials import Kind
 from kion_server.accounts.throttle import Limit
@@ -32,7 +33,13 @@ _hashing = threading.Semaphore(4)
 
 def _hash(password: str) -> str:
     if not MIN_PASSWORD <= len(password) <= MAX_PASSWORD:
-        raise KionError(f"A password has {MIN_PASSWORD} to {MAX_PASSWORD} characters.")
+        raise KionError(
+            _(
+                "A password has %(min_password)s to %(max_password)s characters.",
+                min_password=MIN_PASSWORD,
+                max_password=MAX_PASSWORD,
+            )
+        )
     with _hashing:
         return _hasher.hash(password)
 
@@ -59,13 +66,13 @@ def find(session: Session, name: str) -> Account | None:
 def named(session: Session, name: str) -> Account:
     if account := find(session, name):
         return account
-    raise NotFound(f"There is no account {name!r}.")
+    raise NotFound(_("There is no account %(name)s.", name=repr(name)))
 
 
 def create(session: Session, name: str, **columns: object) -> Account:
     name = valid_name(name)
     if find(session, name):
-        raise KionError(f"The name {name!r} is taken. Choose another.")
+        raise KionError(_("The name %(name)s is taken. Choose another.", name=repr(name)))
     account = Account(name=name, name_key=name_key(name), **columns)
     session.add(account)
     session.flush()
@@ -84,14 +91,14 @@ def join(
     course: Course, name: str, password: str, code: str, team_name: str, address: str
 ) -> Account:
     """A new participant. In a lone contest they get their team of one at once."""
-    _count_try(course, Limit("sign-ups from this address", address, TRIES_PER_ADDRESS))
+    _count_try(course, Limit(N_("sign-ups from this address"), address, TRIES_PER_ADDRESS))
     password_hash = _hash(password)
     code = teams.typed_code(code)
     with course.database.write() as session:
         invitation = session.scalar(select(Invitation).filter_by(code=code))
         needs_invitation = code or not course.read_settings(session).open_signup
         if needs_invitation and (invitation is None or invitation.status != "live"):
-            raise Forbidden("That invitation code is wrong or used up. Ask the organiser.")
+            raise Forbidden(_("That invitation code is wrong or used up. Ask the organiser."))
         team = teams.create(session, team_name.strip() or name) if course.is_lone else None
         account = create(session, name, team=team, password_hash=password_hash)
         if invitation and invitation.uses_left:
@@ -107,13 +114,13 @@ def check_password(course: Course, name: str, password: str, address: str) -> Ac
     # Guesses count against one password, so a reset or a change ends a lockout.
     target = f"{name_key(name)} {account and account.password_hash}"
     limits = (
-        Limit("failed sign-ins", f"{address} {target}", TRIES_PER_NAME),
-        Limit("failed sign-ins to this account", target, TRIES_PER_NAME_FROM_ANYWHERE),
-        Limit("failed sign-ins from this address", address, TRIES_PER_ADDRESS),
+        Limit(N_("failed sign-ins"), f"{address} {target}", TRIES_PER_NAME),
+        Limit(N_("failed sign-ins to this account"), target, TRIES_PER_NAME_FROM_ANYWHERE),
+        Limit(N_("failed sign-ins from this address"), address, TRIES_PER_ADDRESS),
     )
     _count_try(course, *limits)
     if not _matches(password, account) or account is None:
-        raise NotSignedIn("The name or the password is wrong.")
+        raise NotSignedIn(_("The name or the password is wrong."))
     with course.database.write() as session:
         for limit in limits:
             limit.forgive(session)
@@ -130,16 +137,16 @@ def open_session_with_token(course: Course, secret: str) -> tuple[Account, str]:
     with course.database.write() as session:
         token = credentials.find_token(session, secret)
         if token is None:
-            raise NotSignedIn("This token is unknown or revoked.")
+            raise NotSignedIn(_("This token is unknown or revoked."))
         account = session.get_one(Account, token.account_id)
         if account.password_hash:
-            raise NotSignedIn("This account has a password. Sign in with it.")
+            raise NotSignedIn(_("This account has a password. Sign in with it."))
         cookie = credentials.issue(session, account, Kind.SESSION, course.now(), token_id=token.id)
         return account, cookie
 
 
 def issue(course: Course, account: Account, kind: Kind, label: str = "") -> str:
-    label = limited(label, "A label", MAX_NAME)
+    label = limited(label, _("A label"), MAX_NAME)
     with course.database.write() as session:
         return credentials.issue(session, account, kind, course.now(), label)
 
@@ -153,18 +160,21 @@ def revoke_token(course: Course, account: Account, token_id: int) -> Outcome:
     with course.database.write() as session:
         own = {token.id: token for token in credentials.tokens(session, account)}
         if token_id not in own:
-            return Outcome.unchanged("That token is revoked already, or is not yours.")
+            return Outcome.unchanged(_("That token is revoked already, or is not yours."))
         credentials.revoke_token(session, token := own[token_id])
         named = f" {token.label!r}" if token.label else ""
     return Outcome(
-        f"The token{named} is revoked, and browsers that signed in with it are signed out."
+        _(
+            "The token%(named)s is revoked, and browsers that signed in with it are signed out.",
+            named=named,
+        )
     )
 
 
 def link_holder(course: Course, session: Session, kind: Kind, code: str) -> Account:
     if account := credentials.holder(session, kind, code, course.now()):
         return account
-    raise Forbidden("This link was used already or has expired. Ask for a new one.")
+    raise Forbidden(_("This link was used already or has expired. Ask for a new one."))
 
 
 def _spend_link(course: Course, session: Session, kind: Kind, code: str) -> Account:
@@ -180,7 +190,7 @@ def follow_link(course: Course, code: str) -> Account:
 
 def reset_password(course: Course, code: str, password: str, address: str) -> Account:
     """Someone else may have held the account, so its sessions and tokens end too."""
-    _count_try(course, Limit("password resets from this address", address, TRIES_PER_ADDRESS))
+    _count_try(course, Limit(N_("password resets from this address"), address, TRIES_PER_ADDRESS))
     password_hash = _hash(password)
     with course.database.write() as session:
         account = _spend_link(course, session, Kind.RESET_LINK, code)

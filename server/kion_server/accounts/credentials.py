@@ -9,6 +9,7 @@ from sqlalchemy import delete, or_, select
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 from kion_server.storage.schema import Account, Credential
 
 MAX_TOKENS = 50
@@ -43,7 +44,12 @@ def issue(
     """A new secret, which can never be shown again."""
     session.execute(delete(Credential).where(Credential.expires_at <= now))
     if kind is Kind.TOKEN and len(tokens(session, account)) >= MAX_TOKENS:
-        raise KionError(f"You have {MAX_TOKENS} tokens. Revoke one on the account page first.")
+        raise KionError(
+            _(
+                "You have %(max_tokens)s tokens. Revoke one on the account page first.",
+                max_tokens=MAX_TOKENS,
+            )
+        )
     secret = f"kion_{secrets.token_hex(24)}"
     session.add(
         Credential(

@@ -8,6 +8,7 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 from kion_server import rules
 from kion_server.contest import Contest, State, contest_row
 from kion_server.errors import Forbidden, NotFound
@@ -38,7 +39,9 @@ def named(session: Session, name: str) -> Team:
 def _free_name(session: Session, typed: str, holder: Team | None = None) -> str:
     name = valid_name(typed)
     if find(session, name) not in (None, holder):
-        raise KionError(f"There is already a team named {name!r}. Choose another name.")
+        raise KionError(
+            _("There is already a team named %(name)s. Choose another name.", name=repr(name))
+        )
     return name
 
 
@@ -89,7 +92,7 @@ def team_of(session: Session, account: Account) -> Team:
     """The team as it is in this transaction: it may have merged since the account was read."""
     if team := team_if_any(session, account):
         return team
-    raise Forbidden("The organiser is in no team. Post a baseline on the organiser's page.")
+    raise Forbidden(_("The organiser is in no team. Post a baseline on the organiser's page."))
 
 
 def members(session: Session, team: Team) -> list[str]:
@@ -111,20 +114,20 @@ def changeable_team(contest: Contest, session: Session, account: Account) -> Tea
 
 def _require_before_deadline(contest: Contest, session: Session, team: Team) -> None:
     if not rules.teams_may_change(State.read(session).for_team(team).phase(contest.now())):
-        raise Forbidden("Teams and their finals were fixed at the deadline.")
+        raise Forbidden(_("Teams and their finals were fixed at the deadline."))
 
 
 def rename(contest: Contest, account: Account, name: str) -> Outcome:
     with contest.change() as session:
         team = changeable_team(contest, session, account)
         if team.disqualified:
-            raise Forbidden("A disqualified team cannot change its name.")
+            raise Forbidden(_("A disqualified team cannot change its name."))
         name = _free_name(session, name, team)
         if name == team.name:
-            return Outcome.unchanged(f"Your team is named {name} already.")
+            return Outcome.unchanged(_("Your team is named %(name)s already.", name=name))
         contest.audit(session, account.name, "rename team", f"{team.name} to {name}")
         team.name, team.name_key = name, name_key(name)
-    return Outcome(f"Your team is now named {name}.")
+    return Outcome(_("Your team is now named %(name)s.", name=name))
 
 
 def replace_code(contest: Contest, account: Account) -> None:
@@ -159,12 +162,14 @@ def merge(contest: Contest, account: Account, code: str) -> Outcome:
         own = changeable_team(contest, session, account)
         host = session.scalar(select(Team).filter_by(join_code=typed_code(code)))
         if host is own:
-            return Outcome.unchanged(f"You are in {own.name} already.")
+            return Outcome.unchanged(_("You are in %(name)s already.", name=own.name))
         if host is None:
-            raise KionError("That is not another team's code. Its members see it on their account.")
+            raise KionError(
+                _("That is not another team's code. Its members see it on their account.")
+            )
         _require_before_deadline(contest, session, host)
         if any(team.disqualified or team.baseline for team in (own, host)):
-            raise Forbidden("A baseline or a disqualified team cannot merge.")
+            raise Forbidden(_("A baseline or a disqualified team cannot merge."))
         people = len(members(session, own) + members(session, host))
         entries = attempts(session, own) + attempts(session, host)
         if objection := rules.merge_objection(people, entries, State.read(session).settings):
@@ -175,15 +180,17 @@ def merge(contest: Contest, account: Account, code: str) -> Outcome:
         host.extra_attempts += own.extra_attempts
         _merge_solutions(session, host, own)
         contest.audit(session, account.name, "merge teams", f"{own.name} into {host.name}")
-        message = f"You are now in {host.name}."
+        message = _("You are now in %(name)s.", name=host.name)
         if own.deadline != host.deadline:
-            message += " The team has the earlier of your two deadlines."
+            message += " " + _("The team has the earlier of your two deadlines.")
         deadline = rules.merged_extension(own.deadline, host.deadline)
         session.delete(own)
         set_deadline(session, host, deadline)
     if dropped:
-        message += (
-            f" A team has {rules.FINALS} different finals, and the picks of the team you joined "
-            f"come first. No longer picked: entry {' and entry '.join(map(str, dropped))}."
+        message += " " + _(
+            "A team has %(finals)s different finals, and the picks of the team you joined "
+            "come first. No longer picked: %(entries)s.",
+            finals=rules.FINALS,
+            entries=_(" and ").join(_("entry %(id)s", id=each) for each in dropped),
         )
     return Outcome(message)

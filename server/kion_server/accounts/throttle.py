@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
+from kion_kit.support.translation import _
 from kion_server.errors import TooMany
 from kion_server.storage.schema import Strike
 
@@ -34,7 +35,14 @@ class Limit:
         ):
             seconds = (oldest + WINDOW - now).total_seconds()
             minutes = math.ceil(seconds / 60)
-            raise TooMany(f"Too many {self.what}. Try again in {minutes} min.", seconds)
+            raise TooMany(
+                _(
+                    "Too many %(what)s. Try again in %(minutes)s min.",
+                    what=_(self.what),
+                    minutes=minutes,
+                ),
+                seconds,
+            )
 
     def strike(self, session: Session, now: datetime) -> None:
         session.execute(delete(Strike).where(Strike.at <= now - WINDOW))

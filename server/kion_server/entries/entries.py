@@ -5,6 +5,7 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from kion_kit.support.translation import _
 from kion_server import rules
 from kion_server.accounts import teams
 from kion_server.contest import Contest, State
@@ -31,14 +32,16 @@ def own(session: Session, account: Account, entry_id: int) -> Entry:
     entry = session.get(Entry, entry_id)
     if entry and (account.organiser or entry.team_id == teams.team_of(session, account).id):
         return entry
-    raise NotFound("Your team has no such entry.")
+    raise NotFound(_("Your team has no such entry."))
 
 
 def set_note(contest: Contest, account: Account, entry_id: int, note: str) -> Outcome:
-    note = limited(note, "A note", MAX_NOTE)
+    note = limited(note, _("A note"), MAX_NOTE)
     with contest.database.write() as session:
         entry = own(session, account, entry_id)
         if entry.note == note:
-            return Outcome.unchanged(f"Entry {entry_id} has this note already.")
+            return Outcome.unchanged(
+                _("Entry %(entry_id)s has this note already.", entry_id=entry_id)
+            )
         entry.note = note
-    return Outcome(f"The note of entry {entry_id} is saved.")
+    return Outcome(_("The note of entry %(entry_id)s is saved.", entry_id=entry_id))

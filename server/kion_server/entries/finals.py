@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import Row
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 from kion_server import rules
 from kion_server.accounts import teams
 from kion_server.contest import Contest, State
@@ -49,20 +50,25 @@ def among(eligible: Sequence[Entry | Row], state: State) -> set[int]:
 
 def _set_picks(own: list[Entry], entry_ids: set[int]) -> None:
     if len(entry_ids) > rules.FINALS:
-        raise KionError(f"Pick at most {rules.FINALS} finals.")
+        raise KionError(_("Pick at most %(finals)s finals.", finals=rules.FINALS))
     predictions = {entry.id: entry.predictions for entry in own if entry.eligible}
     if unknown := entry_ids - predictions.keys():
-        raise KionError(f"Entry {min(unknown)} is off the boards or not your team's.")
+        raise KionError(
+            _("Entry %(entry_id)s is off the boards or not your team's.", entry_id=min(unknown))
+        )
     if len({predictions[id_] for id_ in entry_ids}) < len(entry_ids):
         raise KionError(
-            f"Entries {_listed(entry_ids)} have the same predictions. Pick only one of them."
+            _(
+                "Entries %(entries)s have the same predictions. Pick only one of them.",
+                entries=_listed(entry_ids),
+            )
         )
     for entry in own:
         entry.picked = entry.id in entry_ids
 
 
 def _listed(entry_ids: set[int]) -> str:
-    return " and ".join(map(str, sorted(entry_ids)))
+    return _(" and ").join(map(str, sorted(entry_ids)))
 
 
 def replace_picks(contest: Contest, account: Account, entry_ids: set[int]) -> None:
@@ -78,9 +84,21 @@ def set_picked(contest: Contest, account: Account, entry_id: int, picked: bool) 
         before = {entry.id for entry in own if entry.picked and entry.eligible}
         after = before | {entry_id} if picked else before - {entry_id}
         if after == before:
-            state = "picked already" if picked else "not picked"
-            return Outcome.unchanged(f"Entry {entry_id} is {state}.")
+            if picked:
+                return Outcome.unchanged(
+                    _("Entry %(entry_id)s is picked already.", entry_id=entry_id)
+                )
+            return Outcome.unchanged(_("Entry %(entry_id)s is not picked.", entry_id=entry_id))
         if len(after) > rules.FINALS:
-            raise KionError(f"Your team has picked entries {_listed(before)}. Untick one first.")
+            raise KionError(
+                _(
+                    "Your team has picked entries %(entries)s. Untick one first.",
+                    entries=_listed(before),
+                )
+            )
         _set_picks(own, after)
-    return Outcome(f"Saved. Entry {entry_id} is {'' if picked else 'no longer '}picked as a final.")
+    if picked:
+        return Outcome(_("Saved. Entry %(entry_id)s is picked as a final.", entry_id=entry_id))
+    return Outcome(
+        _("Saved. Entry %(entry_id)s is no longer picked as a final.", entry_id=entry_id)
+    )

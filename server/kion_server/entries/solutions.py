@@ -13,6 +13,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 from kion_server.accounts import teams
 from kion_server.contest import Contest, State
 from kion_server.errors import Forbidden, NotFound
@@ -38,15 +39,15 @@ def own_file(contest: Contest, account: Account) -> tuple[Path, str]:
     solution = of_account(contest, account)
     if solution and solution.stored_as and (contest.solutions / solution.stored_as).is_file():
         return contest.solutions / solution.stored_as, solution.file_name or "code"
-    raise NotFound("Your team has not sent a file with its code.")
+    raise NotFound(_("Your team has not sent a file with its code."))
 
 
 def _sending_team(session: Session, account: Account, at: datetime) -> Team:
     state, team = State.read(session), teams.team_of(session, account)
     if not state.settings.ask_for_code:
-        raise Forbidden("This contest does not ask for code.")
+        raise Forbidden(_("This contest does not ask for code."))
     if state.for_team(team).phase(at) is not Phase.RUNNING:
-        raise Forbidden("Code can be sent only between the start and the deadline.")
+        raise Forbidden(_("Code can be sent only between the start and the deadline."))
     return team
 
 
@@ -56,9 +57,9 @@ def _safe_name(text: str) -> str:
 
 
 def send_link(contest: Contest, account: Account, link: str, at: datetime) -> Outcome:
-    link = limited(link, "A link", MAX_NOTE)
+    link = limited(link, _("A link"), MAX_NOTE)
     if not re.fullmatch(r"https?://[^\s/]+\S*", link, re.IGNORECASE):
-        raise KionError("Choose a file, or give a link that starts with https://.")
+        raise KionError(_("Choose a file, or give a link that starts with https://."))
     with _changing_files(contest):
         return _replace(contest, account, Solution(link=link, received_at=at))
 
@@ -67,7 +68,7 @@ def send_file(
     contest: Contest, account: Account, file: BinaryIO, name: str, at: datetime
 ) -> Outcome:
     if not file.read(1):
-        raise KionError("This file is empty. Choose a notebook, a script or an archive.")
+        raise KionError(_("This file is empty. Choose a notebook, a script or an archive."))
     file.seek(0)
     file_name = _safe_name(re.split(r"[/\\]", name)[-1])
     with _changing_files(contest):
@@ -83,7 +84,7 @@ def _replace(contest: Contest, account: Account, solution: Solution) -> Outcome:
         session.execute(delete(Solution).filter_by(team_id=team.id))
         solution.team_id, solution.sent_by = team.id, account.name
         session.add(solution)
-    return Outcome("Your team's code is saved.")
+    return Outcome(_("Your team's code is saved."))
 
 
 @contextmanager

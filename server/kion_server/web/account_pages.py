@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Response
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 from kion_server.accounts import accounts, credentials, teams
 from kion_server.accounts.credentials import Kind
 from kion_server.errors import Forbidden
@@ -28,7 +29,9 @@ async def join(visit: Posted) -> Response:
 
 def _join(visit: Visit) -> Outcome:
     if visit.account:
-        raise KionError(f"You are signed in as {visit.account.name}, and need no second account.")
+        raise KionError(
+            _("You are signed in as %(name)s, and need no second account.", name=visit.account.name)
+        )
     name, password, code, team = map(visit.field, ("name", "password", "code", "team"))
     account = accounts.join(visit.course, name, password, code, team, visit.address)
     visit.start_session(account, "/")
@@ -123,8 +126,8 @@ async def change_account(visit: Posted) -> Response:
 def _change_account(visit: Visit) -> Outcome:
     course, account = visit.course, visit.signed_in()
     if team := account.team:
-        forms.require_current(visit, "team", team.name, "Your team or its name")
-        forms.require_current(visit, "code", team.join_code, "Your team's code")
+        forms.require_current(visit, "team", team.name, _("Your team or its name"))
+        forms.require_current(visit, "code", team.join_code, _("Your team's code"))
     match visit.field("do"):
         case "rename":
             return teams.rename(visit.contest, account, visit.field("team"))
@@ -132,15 +135,15 @@ def _change_account(visit: Visit) -> Outcome:
             return teams.merge(visit.contest, account, visit.field("code"))
         case "new-code":
             teams.replace_code(visit.contest, account)
-            return Outcome("The old team code no longer works.")
+            return Outcome(_("The old team code no longer works."))
         case "token":
             visit.secret = accounts.issue(course, account, Kind.TOKEN, visit.field("label"))
-            return Outcome("Copy this token now. It is not shown again.")
+            return Outcome(_("Copy this token now. It is not shown again."))
         case "revoke":
             return accounts.revoke_token(course, account, visit.number("token"))
         case "password":
             old, new = visit.field("old"), visit.field("new")
             accounts.change_password(course, account, old, new, visit.address)
             visit.cookie = accounts.issue(course, account, Kind.SESSION)
-            return Outcome("Password saved. Other browsers are signed out.")
-    raise KionError("This page has no such action.")
+            return Outcome(_("Password saved. Other browsers are signed out."))
+    raise KionError(_("This page has no such action."))

@@ -11,6 +11,7 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
 
 from kion_kit.manifest import BOARDS
+from kion_kit.support.translation import _
 from kion_scorer import SubmissionError
 from kion_server import submitting
 from kion_server.accounts import accounts
@@ -200,7 +201,9 @@ def submission_file(visit: Asked, entry_id: EntryId) -> Response:
     with visit.contest.database.read() as session:
         entry = entries.own(session, account, entry_id)
     if not (path := visit.contest.file_of(entry)).is_file():
-        raise NotFound(f"The server no longer has the file of entry {entry_id}.")
+        raise NotFound(
+            _("The server no longer has the file of entry %(entry_id)s.", entry_id=entry_id)
+        )
     return FileResponse(path, filename=entry.file_name, media_type="application/octet-stream")
 
 

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
+from kion_kit.support.translation import _
 from kion_server.accounts import teams
 from kion_server.boards import gradebook
 from kion_server.contest import Contest, State, open_contests
@@ -66,7 +67,11 @@ async def no_such_page(scope: Scope, receive: Receive, send: Send) -> None:
     visit = Visit(Request(scope))
     if scope["path"].removeprefix(visit.root).startswith("/api/"):
         raise NotFound(
-            "This is the address of a course. Use that of one of its contests, such as "
-            f"{visit.site}/hw1. The course's home page lists them."
+            _(
+                "This is the address of a course. "
+                "Use that of one of its contests, such as %(site)s/hw1. "
+                "The course's home page lists them.",
+                site=visit.site,
+            )
         )
     raise HTTPException(404)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kion_kit.release import Release
 from kion_kit.support.files import staged
+from kion_kit.support.translation import _
 from kion_server.contest import Contest
 from kion_server.errors import NotFound
 from kion_server.storage.files import new_zip
@@ -33,7 +34,7 @@ def file(contest: Contest, name: str) -> Path:
         return _made_once(contest, ARCHIVE, lambda draft: _pack(contest, draft))
     if path := files(contest).get(name):
         return path
-    raise NotFound("The release has no such file.")
+    raise NotFound(_("The release has no such file."))
 
 
 def report(contest: Contest) -> Path:

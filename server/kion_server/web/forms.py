@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from starlette.datastructures import FormData, UploadFile
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 from kion_server.errors import Stale
 from kion_server.outcomes import Outcome, Question
 from kion_server.storage.database import DatabaseFailure
@@ -95,7 +96,7 @@ def _repeat(visit: Visit, answer: _Answer) -> None:
     visit.cookie, visit.next_page = answer.cookie, answer.next_page
     visit.form = FormData()
     if visit.course.now() - answer.at > _DOUBLE_CLICK:
-        earlier = "This form was sent before, so it was not run again. Its answer then was:"
+        earlier = _("This form was sent before, so it was not run again. Its answer then was:")
         visit.outcome = Outcome(f"{earlier}\n{answer.outcome.message}", changed=False)
 
 
@@ -118,8 +119,11 @@ def require_current(visit: Visit, name: str, current: object, what: str) -> None
     shown = visit.field(f"was-{name}")
     if shown and shown != digest(current):
         raise Stale(
-            f"{what} has changed since you opened this page, so nothing was done. "
-            "Check it, and send the form again if you still want to."
+            _(
+                "%(what)s has changed since you opened this page, so nothing was done. "
+                "Check it, and send the form again if you still want to.",
+                what=what,
+            )
         )
 
 

@@ -8,6 +8,7 @@ from fastapi.responses import FileResponse
 from starlette.datastructures import UploadFile
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 from kion_server.entries import solutions
 from kion_server.errors import Forbidden, NotFound
 from kion_server.outcomes import Outcome
@@ -22,9 +23,9 @@ templates.globals.update(solution_of=solutions.of_account, code_megabytes=soluti
 
 def _require_team_and_request(visit: Visit) -> None:
     if visit.signed_in().team is None:
-        raise Forbidden("The organiser is in no team. The organiser's page has all teams' code.")
+        raise Forbidden(_("The organiser is in no team. The organiser's page has all teams' code."))
     if not visit.state.settings.ask_for_code:
-        raise NotFound("This contest does not ask for code.")
+        raise NotFound(_("This contest does not ask for code."))
 
 
 @router.get("")
@@ -49,7 +50,7 @@ def _send(visit: Visit, at: datetime) -> Outcome:
     if not (isinstance(file, UploadFile) and file.filename):
         return solutions.send_link(contest, account, link, at)
     if link:
-        raise KionError("Send either a file or a link. To send both, put the link in the file.")
+        raise KionError(_("Send either a file or a link. To send both, put the link in the file."))
     return solutions.send_file(contest, account, file.file, file.filename, at)
 
 

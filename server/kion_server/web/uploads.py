@@ -8,6 +8,7 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.types import Message
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 from kion_scorer import TooLargeError
 from kion_server.web.visit import Visit
 
@@ -20,7 +21,9 @@ _ROOM_FOR_FIELDS = 16_384
 async def receive(visit: Visit, megabytes: int) -> AsyncIterator[FormData]:
     request = visit.request
     room = megabytes * 1_000_000 + _ROOM_FOR_FIELDS
-    too_large = TooLargeError(f"An upload may have {megabytes} MB. Compress it with gzip or zip.")
+    too_large = TooLargeError(
+        _("An upload may have %(size)s MB. Compress it with gzip or zip.", size=megabytes)
+    )
     if int(request.headers.get("content-length", 0)) > room:
         raise too_large
 
@@ -33,7 +36,7 @@ async def receive(visit: Visit, megabytes: int) -> AsyncIterator[FormData]:
         return message
 
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        raise KionError("Send the file as multipart/form-data, in the field `file`.")
+        raise KionError(_("Send the file as multipart/form-data, in the field `file`."))
     async with Request(request.scope, counted).form(max_files=1, max_fields=8) as form:
         yield form
 
@@ -41,5 +44,5 @@ async def receive(visit: Visit, megabytes: int) -> AsyncIterator[FormData]:
 def file_in(form: FormData) -> UploadFile:
     file = form.get("file")
     if not isinstance(file, UploadFile):
-        raise KionError("No file was sent. It goes in the multipart field `file`.")
+        raise KionError(_("No file was sent. It goes in the multipart field `file`."))
     return file

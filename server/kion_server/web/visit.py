@@ -12,6 +12,7 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import FormData
 
 from kion_kit.errors import KionError
+from kion_kit.support.translation import _
 from kion_server.accounts import accounts, teams
 from kion_server.accounts.credentials import LIFETIME, Kind
 from kion_server.contest import Contest, State
@@ -61,7 +62,7 @@ class Visit:
     @property
     def contest(self) -> Contest:
         if self._contest is None:
-            raise NotFound("This belongs to a contest. Choose one on the home page.")
+            raise NotFound(_("This belongs to a contest. Choose one on the home page."))
         return self._contest
 
     @property
@@ -80,7 +81,7 @@ class Visit:
 
     @property
     def token(self) -> str:
-        scheme, _, token = self.request.headers.get("authorization", "").partition(" ")
+        scheme, _space, token = self.request.headers.get("authorization", "").partition(" ")
         return token.strip() if scheme.lower() == "bearer" else ""
 
     @cached_property
@@ -100,8 +101,8 @@ class Visit:
         if self.account:
             return self.account
         if self.token:
-            raise NotSignedIn("This token is unknown or revoked. Run `kion login` again.")
-        raise NotSignedIn("Sign in, or send the header `Authorization: Bearer TOKEN`.")
+            raise NotSignedIn(_("This token is unknown or revoked. Run `kion login` again."))
+        raise NotSignedIn(_("Sign in, or send the header `Authorization: Bearer TOKEN`."))
 
     def writer(self) -> Account:
         """For an API call that changes something: a token, or a session with its CSRF header."""
@@ -112,11 +113,11 @@ class Visit:
 
     def require_organiser(self) -> None:
         if not self.signed_in().organiser:
-            raise Forbidden("This page is the organiser's.")
+            raise Forbidden(_("This page is the organiser's."))
 
     def require_data_access(self) -> None:
         if not self.signed_in().organiser and self.phase is Phase.UPCOMING:
-            raise Forbidden("The data opens when the contest starts.")
+            raise Forbidden(_("The data opens when the contest starts."))
 
     def require_board_access(self) -> None:
         if self.state.settings.board_needs_signin:
@@ -134,7 +135,7 @@ class Visit:
     def check_csrf(self, token: str) -> None:
         matches = secrets.compare_digest(token.encode(), self.csrf_token().encode())
         if self.from_another_site or not matches:
-            raise Forbidden("This form has expired. Reload the page and try again.")
+            raise Forbidden(_("This form has expired. Reload the page and try again."))
 
     def with_cookie(self, response: Response) -> Response:
         if self.cookie != self.request.cookies.get(self.cookie_name, ""):
@@ -182,7 +183,9 @@ class Visit:
     def number(self, name: str) -> int:
         text = self.field(name)
         if not (text.strip().isdecimal() and len(text) < 10):
-            raise KionError(f"{text[:20]!r} is not a whole number of up to nine digits.")
+            raise KionError(
+                _("%(text)s is not a whole number of up to nine digits.", text=repr(text[:20]))
+            )
         return int(text)
 
     def forget_what_was_read(self) -> None:
@@ -203,7 +206,7 @@ async def _posted(request: Request) -> Visit:
     visit = Visit(request)
     if visit.token:
         # Otherwise a leaked token could make others that outlive its revocation.
-        raise Forbidden("Forms take a browser session, not an API token.")
+        raise Forbidden(_("Forms take a browser session, not an API token."))
     visit.form = await request.form(max_files=0)
     return visit
 

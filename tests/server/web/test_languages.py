@@ -10,9 +10,12 @@ import pytest
 from babel.messages.extract import extract_from_dir
 from babel.messages.frontend import parse_mapping_cfg
 from babel.messages.pofile import read_po
+from jinja2.nodes import TemplateData
 
 from kion_server.languages.catalogues import LANGUAGE_NAMES
 from kion_server.languages.negotiation import preferred_language
+from kion_server.web.rendering import templates
+from tests.server.helpers import alert_in
 from tests.server.web.reading import text_of
 
 ROOT = Path(__file__).parents[3]
@@ -63,10 +66,20 @@ def english_words(html):
 
 
 PAGES = ("/", "/data", "/submissions", "/leaderboard", "/leaderboard?board=sandbox", "/nope")
+PAGES += ("/account", "/join", "/signin", "/reset?code=1", "/code", "/grades")
+
+
+def test_no_participants_template_has_text_outside_the_catalogue():
+    names = [name for name in templates.list_templates() if not re.match(r"admin|table", name)]
+    assert "course/home.html" in names
+    for name in names:
+        source = templates.loader.get_source(templates, name)[0]
+        fixed_text = " ".join(node.data for node in templates.parse(source).find_all(TemplateData))
+        assert english_words(fixed_text) <= {"DCG", "IDCG", "log", "min"}, name
 
 
 def test_no_english_is_left_on_a_russian_page_in_any_phase(site):
-    site.set(title="Кино", total_quota=9)
+    site.set(title="Кино", total_quota=9, ask_for_code="yes", rank_points="1: 3; 2-3: 1")
     member, visitor = site.join("Аня"), site.browser()
     site.enter(site.team("популярное", baseline=True), 0.2, 0.2)
     site.enter(site.team("Ёжики"), 0.5, 0.5)
@@ -78,9 +91,7 @@ def test_no_english_is_left_on_a_russian_page_in_any_phase(site):
     def check_pages():
         for client in (member, visitor):
             for path in PAGES:
-                page = client.get(path)
-                if page.is_redirect:
-                    continue
+                page = client.get(path, follow_redirects=True)
                 assert '<html lang="ru">' in page.text
                 files = r"interactions|users|items|sample|submission|competition|toml"
                 assert english_words(re.sub(files, "", page.text)) == set(), path
@@ -126,6 +137,26 @@ def test_the_cached_board_is_in_each_visitors_language_and_has_nobodys_query(sit
     assert "Публичный лидерборд" in site.visitor.get("/leaderboard", headers=RUSSIAN).text
     again = site.visitor.get("/leaderboard").text
     assert "Public leaderboard" in again and "from=mail" not in again
+
+
+def test_the_answers_to_forms_and_the_limits_on_uploads_are_translated(site):
+    site.set(daily_quota=1, refusal_limit=1, timezone="Europe/Moscow")
+    member = site.join("Аня")
+    member.headers.update(RUSSIAN)
+    site.enter(member, 0.5)
+    answers = [
+        member.fill("/submissions", do="pick", entry="1", picked="on"),
+        member.fill("/submissions", do="pick", entry="1", picked="on"),
+        member.fill("/submissions", do="note", entry="1", note="я" * 501),
+        member.fill("/account", do="rename", team="Совы"),
+        member.fill("/account", do="merge", code="0"),
+        member.fill("/account", do="password", old="не тот", new="коротко"),
+    ]
+    uploads = [member.upload(file) for file in (site.file(0.9), b"", b"")]
+    messages = [*map(alert_in, answers), *(answer.json()["detail"] for answer in uploads)]
+    assert english_words(" ".join(messages)) == set()
+    assert "после 2030-05-02 00:00+03:00" in messages[-3]
+    assert messages[-1].startswith("Слишком много отклонённых файлов")
 
 
 def test_what_people_type_stays_text_inside_a_translation(site):
