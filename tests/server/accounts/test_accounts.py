@@ -123,7 +123,7 @@ def test_a_class_behind_one_address_meets_no_limit(site, monkeypatch):
     code = site.organiser.invite()
     for number in range(150):
         name = f"student {number}"
-        accounts.join(site.contest, name, PASSWORD, code, "", "127.0.0.1")
+        accounts.join(site.contest.course, name, PASSWORD, code, "", "127.0.0.1")
         assert sign_in(site.visitor, name, "a typo").status_code == 401
     assert sign_in(site.visitor, "student 0").status_code == 201
 
