@@ -20,8 +20,8 @@ import polars as pl
 
 from benchmarks.harness import KION, ROOT, compare, real_data, run, simulated_competition
 from kion_baselines import History, create
+from kion_baselines.models.registry import model_class
 from kion_baselines.prediction import as_frame, predict, top_items
-from kion_baselines.registry import model_class
 from kion_kit.manifest import HoldoutRule, Manifest
 from kion_kit.reading.source import SourceOptions, load_log
 from kion_kit.release import Release

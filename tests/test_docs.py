@@ -10,7 +10,7 @@ from typer.main import get_command
 
 from kion_baselines.blend.features import GROUPS
 from kion_baselines.blend.recipe import RankerConfig, Recipe, SourceConfig
-from kion_baselines.registry import MODELS, recipe_names
+from kion_baselines.models.registry import MODELS, recipe_names
 from kion_cli.main import app
 from kion_kit.manifest import Manifest
 from kion_kit.split import SplitOptions, split

@@ -2,11 +2,12 @@
 
 from kion_baselines.evaluation.backtesting import backtest
 from kion_baselines.history import History
-from kion_baselines.model import DenseModel, Model, ModelConfig
+from kion_baselines.model import DenseModel, Model
+from kion_baselines.models.registry import create
+from kion_baselines.parameters import ModelConfig, auto
 from kion_baselines.prior import PopularityPrior
 from kion_baselines.ranking.scores import FactorScores, SparseScores
 from kion_baselines.recommender import Recommender, fit, recommend
-from kion_baselines.registry import create
 
 __all__ = [
     "DenseModel",
@@ -17,6 +18,7 @@ __all__ = [
     "PopularityPrior",
     "Recommender",
     "SparseScores",
+    "auto",
     "backtest",
     "create",
     "fit",

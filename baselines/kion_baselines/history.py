@@ -16,7 +16,8 @@ from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
 from kion_kit.release import Release
 from kion_kit.release.cutting import counts_as_hit
 
-_REPEAT_SHARE = 0.05
+_RARE_REPEATS = 0.005
+_COMMON_REPEATS = 0.05
 
 
 def in_order(release: Release) -> Release:
@@ -52,8 +53,13 @@ class History:
             raise KionError("There are no training events before the cut-off.")
         self.release = release = in_order(release)
         events, columns = release.interactions, release.manifest.columns
-        self.timed = columns.time is not None
-        self.ordered = self.timed or columns.position is not None
+        holdout = release.manifest.holdout
+        self.timed = columns.time is not None and holdout is None
+        """Whether the hidden events are those of a later window of time."""
+        self.ordered = columns.time is not None or columns.position is not None
+        """Whether each user's events have an order."""
+        self.predicts_next = self.ordered and (holdout is None or not holdout.is_random)
+        """Whether a user's hidden events follow their known ones, unlike in a random holdout."""
 
         runs = events[USER].rle().struct.unnest()
         hot = runs["value"].alias(USER)
@@ -66,7 +72,7 @@ class History:
         self.targets: Codes = self.user_ids.exact_codes(release.targets)
 
         self.users: Codes = np.repeat(np.arange(self.n_users, dtype=np.int32), self.lengths)
-        self.ages: Floats = _ages(release)
+        self.ages: Floats = _ages(release) if self.timed else np.ones(events.height, np.float32)
         """Windows from each event to the cut-off, the last being (0, 1]. All 1 with no times."""
         self.hits: Floats = counts_as_hit(events, release.manifest).cast(pl.Float32).to_numpy()
         """1 where the event would have been a label, else 0."""
@@ -112,26 +118,43 @@ class History:
 
     @cached_property
     def repeat_share(self) -> float:
-        """The share of the last window's (user, item) pairs that were there before it."""
+        """Of the last window's (user, item) pairs, the share that were there before it.
+
+        Users with no earlier event are left out. With no windows, it is the share of all events
+        that repeat a pair.
+        """
+        if not self.timed:
+            return 1 - self.matrix(self.weights).nnz / len(self.items)
         recent = self.ages <= 1
-        returning = np.zeros(self.n_users, bool)
-        returning[self.users[recent]] = True
+        is_active, is_hot = np.zeros((2, self.n_users), bool)
+        is_active[self.users[recent]] = is_hot[self.users[~recent]] = True
+        returning = (is_active & is_hot)[self.users]
         now, before = (
             pl.Series(self.users[events].astype(np.int64) * self.n_items + self.items[events])
-            for events in (recent & (self.hits > 0), ~recent & returning[self.users])
+            for events in (recent & returning & (self.hits > 0), ~recent & returning)
         )
         now = now.unique()
         return int(now.is_in(before.implode()).sum()) / max(len(now), 1)
 
     @property
     def repeats(self) -> bool:
-        """Whether users come back to items often enough to recommend those they have seen."""
-        return self.repeat_share >= _REPEAT_SHARE
+        """Whether repeats are common. Seen items are recommended unless validation says not to."""
+        return self.ever_repeats and self.repeat_share >= _COMMON_REPEATS
+
+    @property
+    def ever_repeats(self) -> bool:
+        """Whether a seen item can be a hit often enough to be worth trying."""
+        return not self.release.manifest.new_items_only and self.repeat_share >= _RARE_REPEATS
 
     @cached_property
     def momentum(self) -> Floats:
         """Each item's forecast share over its share of all events: above 1 it is on the rise."""
         return self.trend * self.counts.sum() / self.counts
+
+    @cached_property
+    def past_windows(self) -> int:
+        """How many whole windows can be cut off, leaving a twentieth of the events to train on."""
+        return int(np.quantile(self.ages[::7], 0.95))
 
     def leading_items(self, count: int) -> Offsets:
         """The codes of the items that are most popular, now or over the whole log, in order."""
@@ -238,10 +261,7 @@ def _column(release: Release, role: str) -> Floats | None:
 
 
 def _ages(release: Release) -> Floats:
-    time = release.manifest.columns.time
-    if time is None:
-        return np.ones(release.interactions.height, np.float32)
-    end = release.end
+    time, end = str(release.manifest.columns.time), release.end
     window = (end - release.manifest.length.shift(end, -1)).total_seconds() * 1000
     ages = (end - pl.col(time)).dt.total_milliseconds() / window
     return release.interactions.select(ages.cast(pl.Float32)).to_series().to_numpy()

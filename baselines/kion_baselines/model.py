@@ -7,37 +7,14 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, ValidationError, model_validator
+from pydantic import ValidationError
 
 from kion_baselines.data.arrays import Codes
 from kion_baselines.history import History
+from kion_baselines.parameters import ModelConfig
 from kion_baselines.ranking.scores import DenseScores, Scores
 from kion_kit.errors import KionError
-from kion_kit.manifest import Settings, describe
-
-
-class ModelConfig(Settings):
-    """A model's parameters. The string under each one is what `kion models` prints."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True)
-    as_published: ClassVar[dict[str, Any]] = {}
-    """The parameters that `textbook` sets, besides `popularity_prior=0`."""
-
-    seed: int = Field(default=0, ge=0, lt=2**31)
-    """The random seed."""
-    repeats: bool | None = None
-    """Whether items that a user has seen may be recommended; by default, if users repeat."""
-    popularity_prior: float = Field(default=0, ge=0)
-    """The weight of the popularity forecast beside the model's own scores; 0 switches it off."""
-    textbook: bool = False
-    """Run the algorithm as it was published, without the popularity prior or our other changes."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _apply_textbook(cls, values: Any) -> Any:
-        if isinstance(values, dict) and values.get("textbook"):
-            return {"popularity_prior": 0, **cls.as_published, **values}
-        return values
+from kion_kit.manifest import describe
 
 
 class Model(ABC):
@@ -52,6 +29,8 @@ class Model(ABC):
     """Whether scores are on the scale of the log's ratings, so that they have an RMSE."""
     score_scale: Literal["share", "log_lift", "unknown"] = "unknown"
     """What the scores mean, which tells the popularity prior how to add itself to them."""
+    chosen: dict[str, Any] = {}
+    """The values that were chosen for the `auto` parameters, once the model is fitted."""
     _fitted_on: str | None = None
 
     def __init__(self, /, **parameters: Any) -> None:
@@ -82,10 +61,13 @@ class Model(ABC):
     def with_parameters(self, **parameters: Any) -> Self:
         """An independent copy, with these parameters changed."""
         other = copy.deepcopy(self)
-        given = {
-            name: value for name, value in other.config if name in self.config.model_fields_set
-        }
-        other.config = self._validated(given | parameters)
+        other.config = self._validated(other.config.as_given() | parameters)
+        return other
+
+    def rescored_with(self, **parameters: Any) -> Self:
+        """The same fit, with changes to parameters that only `score` reads."""
+        other = copy.copy(self)
+        other.config = self.config.model_copy(update=parameters)
         return other
 
     def check_history(self, history: History) -> None:

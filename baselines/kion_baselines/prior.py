@@ -30,19 +30,24 @@ class PopularityPrior(Model):
     """Wraps a model. `create` does this for every model whose `popularity_prior` is above 0."""
 
     def __init__(self, model: Model, weight: float | None = None) -> None:
-        if weight is None:
-            weight = model.config.popularity_prior or 1
-        self.model = model.with_parameters(popularity_prior=weight)
+        if weight is None and not has_prior(model):
+            weight = 1
+        self.model = model if weight is None else model.with_parameters(popularity_prior=weight)
         self.config = self.model.config
 
     def with_parameters(self, **parameters: Any) -> Self:
         model = self.model.with_parameters(**parameters)
-        return type(self)(model, model.config.popularity_prior)
+        return type(self)(model, None if has_prior(model) else 0)
+
+    def rescored_with(self, **parameters: Any) -> Self:
+        other = super().rescored_with(**parameters)
+        other.model = self.model.rescored_with(**parameters)
+        return other
 
     def fit(self, history: History) -> None:
         self.model.fit(history)
         self.scale, self.mean = 1.0, np.zeros(1, np.float32)
-        if self.model.score_scale != "unknown":
+        if self.model.score_scale != "unknown" or not has_prior(self):
             return
         users = np.arange(history.n_users, dtype=np.int32)
         sample = history.recent_users(max(_SAMPLED_SCORES // history.n_items, 16))
@@ -85,7 +90,13 @@ class PopularityPrior(Model):
         return lifts / self.config.popularity_prior + np.log(history.trend)
 
 
+def has_prior(model: Model) -> bool:
+    return model.config.popularity_prior > 0 or "popularity_prior" in model.config.undecided
+
+
 def _as_matrix(scores: Scores, n_users: int, n_items: int) -> Floats:
+    if isinstance(scores, DenseScores):
+        return scores.score_items(scores.users)
     every_pair = Pairs.grid(n_users, np.arange(n_items, dtype=np.int32))
     return scores.at(every_pair).reshape(n_users, n_items)
 

@@ -10,10 +10,11 @@ import polars as pl
 from kion_baselines.data.arrays import NO_ITEM, Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.model import Model
+from kion_baselines.models.registry import AnyModel, create
 from kion_baselines.prediction import blocks, predict
 from kion_baselines.ranking.scores import SparseScores
-from kion_baselines.registry import AnyModel, create
 from kion_baselines.runtime.workers import in_threads
+from kion_baselines.validation.tuning import fit_tuned
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, UNKNOWN, USER
 from kion_kit.options import SourceOptions
@@ -34,8 +35,7 @@ class Recommender:
         # any user who is not known at all.
         known = pl.concat([release.users[USER], release.targets, release.interactions[USER]])
         self.history = History(release, pl.concat([release.users[USER], _unused_id(known)]))
-        self.model = model
-        model.fit(self.history)
+        self.model = fit_tuned(model, self.history)
 
     def recommend(
         self, users: Ids, k: int = 10, items: Ids | None = None, exclude_seen: bool | None = None
@@ -121,10 +121,9 @@ def fit(
 
 def recommend(model: AnyModel, release: LogSource, /, **parameters: Any) -> pl.DataFrame:
     """Fit a model or recipe on a release and return its submission; `.to_pandas()` converts it."""
-    fitted = create(model, **parameters)
+    unfitted = create(model, **parameters)
     history = History(load_training_data(release))
-    fitted.fit(history)
-    return predict(fitted, history)
+    return predict(fit_tuned(unfitted, history), history)
 
 
 def _as_series(ids: Ids, name: str) -> pl.Series:

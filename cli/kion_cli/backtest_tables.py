@@ -4,6 +4,7 @@ import polars as pl
 
 from kion_baselines.evaluation.comparison import Backtest
 from kion_cli.board_table import print_table
+from kion_cli.model_listing import describe_choices
 
 
 def _cell(column: str, value: object) -> object:
@@ -11,7 +12,7 @@ def _cell(column: str, value: object) -> object:
         return value
     if column.startswith("p "):
         return "<0.001" if value < 0.001 else f"{value:.3f}"
-    return f"{value:.2f}" if column.endswith((" s", "popular")) else f"{value:.4f}"
+    return f"{value:.2f}" if column.endswith((" s", "popular", "rule")) else f"{value:.4f}"
 
 
 def _print(title: str, table: pl.DataFrame) -> None:
@@ -28,6 +29,10 @@ def print_backtest(result: Backtest) -> None:
     users = ", ".join(f"{count:,}" for count in result.records()[0]["users"])
     title = f"{manifest.metric_label}, mean of {folds} {kind}{simulated}"
     _print(f"{title}\nUsers scored in each: {users}", result.table())
+    print(f"\n× rule is the ratio to the strongest simple rule, {result.strongest_rule}.")
+    for record in result.records():
+        if chosen := record["chosen"][-1]:
+            print(f"Chosen for {record['model']} in the last fold: {describe_choices(chosen)}")
     if manifest.holdout:
         for group in result.records()[0]["next"]:
             if group not in ("hot", "cold") and (table := result.metrics(group)).width > 1:

@@ -5,7 +5,17 @@ import sys
 
 import typer
 
-from kion_cli.commands import admin, baselines, demo, participate, report, scoring, serve, split
+from kion_cli.commands import (
+    admin,
+    baselines,
+    demo,
+    participate,
+    report,
+    scoring,
+    serve,
+    split,
+    tune,
+)
 from kion_kit.errors import KionError
 
 _CTRL_C = 130
@@ -31,6 +41,7 @@ app.command()(scoring.merge)
 app.command()(report.report)
 app.command()(baselines.baseline)
 app.command()(baselines.backtest)
+app.command()(tune.tune)
 app.command()(baselines.models)
 
 

@@ -5,13 +5,17 @@ import json
 import textwrap
 import tomllib
 
-from kion_baselines.model import ModelConfig
 from kion_baselines.models.neural import configs as neural_configs
-from kion_baselines.registry import MODELS, RECIPES, model_class, recipe_names
+from kion_baselines.models.registry import MODELS, RECIPES, model_class, recipe_names
+from kion_baselines.parameters import AUTO, ModelConfig
 
 
 def _as_typed(value: object) -> str:
-    return "none" if value is None else json.dumps(value)
+    return "none" if value is None else json.dumps(value, separators=(",", ":"))
+
+
+def describe_choices(chosen: dict[str, object]) -> str:
+    return " ".join(f"{name}={_as_typed(value)}" for name, value in chosen.items())
 
 
 def _help(config: type[ModelConfig], name: str) -> str:
@@ -25,8 +29,11 @@ def _parameter_lines(config: type[ModelConfig], skip: type[ModelConfig] | None) 
     for name, field in config.model_fields.items():
         if skip and name in skip.model_fields and field.default == skip.model_fields[name].default:
             continue
-        default = f"  {name}={_as_typed(field.get_default(call_default_factory=True))}"
-        text = " ".join(_help(config, name).split())
+        start = _as_typed(field.get_default(call_default_factory=True))
+        default, text = f"  {name}={start}", " ".join(_help(config, name).split())
+        if (search := config.searches().get(name)) and search.by_default:
+            default = f"  {name}={AUTO}"
+            text += "" if field.default is None else f" The search starts at {start}."
         lines.append(textwrap.fill(f"{default:<25} {text}", 100, subsequent_indent=" " * 26))
     return lines
 

@@ -41,7 +41,7 @@ class Contract:
     def fitted(cls):
         holdout = planted_holdout(**cls.log)
         history = History(holdout.release)
-        model = create(cls.name, **cls.parameters)
+        model = create(cls.name, **{"trials": 0} | cls.parameters)
         model.fit(history)
         return model, history, holdout
 
@@ -79,5 +79,5 @@ class Contract:
         rules = Manifest(holdout=HoldoutRule(empty_share=0.1), columns=Columns(rating="rating"))
         log = planted_log(**self.log)
         untimed = replace(log, manifest=rules, interactions=log.interactions.drop("time"))
-        lists = recommend(self.name, untimed.holdout().release, **self.parameters)
+        lists = recommend(self.name, untimed.holdout().release, **{"trials": 1} | self.parameters)
         assert lists.select(pl.col("item_id").list.n_unique().min()).item() == 10

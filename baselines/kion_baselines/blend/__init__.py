@@ -1,0 +1,1 @@
+"""The two-stage recommender that a recipe describes."""

@@ -11,10 +11,11 @@ import polars as pl
 from kion_baselines.blend.features import Features
 from kion_baselines.blend.features.group import Columns
 from kion_baselines.blend.features.own import FeatureFunction, OwnFeatures
+from kion_baselines.blend.source_selection import Source
 from kion_baselines.data.arrays import NO_ITEM, Codes, Floats, Pairs, offsets
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.registry import create
+from kion_baselines.models.registry import create
 from kion_baselines.runtime.cache import cached
 from kion_baselines.runtime.timing import stage
 from kion_baselines.runtime.workers import spread
@@ -24,16 +25,6 @@ _REFERENCE_USERS = 400
 _REFERENCE_ITEMS = 2000
 _BLOCKS_PER_CALL = 64  # A feature function gets the candidates of up to 262,144 users at once.
 _RESERVED_NAMES = ("preranker", "window", "cutoff", "label")
-
-
-@dataclass(frozen=True)
-class Source:
-    """A model that proposes `depth` candidates for each user, and scores all the candidates."""
-
-    name: str
-    model: Model
-    depth: int
-    cache_key: str | None
 
 
 @dataclass(frozen=True)
@@ -87,14 +78,22 @@ class CandidateGenerator:
         """The union of the sources' top items for each of these users."""
 
         def compute() -> Candidates:
-            excluded = history.excluded_items(users, self.repeats)
             scores = {name: fit.model.score(history, users) for name, fit in self.fitted.items()}
-            lists = [scores[name].top(depth, excluded)[0] for name, depth in depths if depth]
+            lists = [
+                scores[name].top(depth, self.excluded_items(history, users, name))[0]
+                for name, depth in depths
+                if depth
+            ]
             pairs = Pairs.from_matrix(_drop_duplicates(np.hstack(lists), history.n_items))
             return Candidates(users, pairs, {name: each.at(pairs) for name, each in scores.items()})
 
         depths = [(source.name, source.depth) for source in self.sources]
         return cached((*self.cache_key, str([self.repeats, depths]), users.tobytes()), compute)
+
+    def excluded_items(self, history: History, users: Codes, source: str) -> Pairs:
+        """A source proposes seen items only if both the blend and the source allow repeats."""
+        repeats = self.repeats and self.fitted[source].model.repeats(history)
+        return history.excluded_items(users, repeats)
 
     def precompute_own_features(self, history: History, blocks: list[Codes]) -> None:
         """Run the participant's functions for many blocks of users at once, and keep the results.

@@ -12,8 +12,8 @@ from kion_baselines.blend.label_windows import LabelWindow, LabelWindows
 from kion_baselines.blend.pipeline import Blend
 from kion_baselines.history import History
 from kion_baselines.model import Model
+from kion_baselines.models.registry import create
 from kion_baselines.prediction import blocks
-from kion_baselines.registry import create
 from kion_kit.errors import KionError
 from kion_kit.release import Release
 
@@ -27,7 +27,9 @@ class Export:
             raise KionError("Only a recipe has candidates and features to export.")
         self._history = History(release if isinstance(release, Release) else Release.load(release))
         self._generator = blend.fit_generator(self._history)
-        self._windows = LabelWindows(self._history, blend.config, self._generator)
+        self._windows = LabelWindows(
+            self._history, blend.config.scaled_for(self._history), self._generator
+        )
         self.features = self._generator.feature_names(self._history)
 
     def training(self) -> Iterator[pl.DataFrame]:

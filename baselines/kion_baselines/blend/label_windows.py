@@ -11,11 +11,12 @@ from kion_baselines.blend.recipe import Recipe
 from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.runtime.timing import stage
-from kion_baselines.validation import labelled_users, past_holdout
+from kion_baselines.validation.cuts import labelled_users, past_holdout
 from kion_kit.ids import ITEM, UNKNOWN, USER
 from kion_kit.release.cutting import Holdout
 
-_RANDOM_HOLDOUTS = 4
+_MOST_HOLDOUTS = 4
+_ENOUGH_FULL_WINDOWS = 8  # Further windows only help where each has few users.
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,11 @@ class LabelWindows:
     def __init__(self, history: History, recipe: Recipe, generator: CandidateGenerator) -> None:
         self.release, self.recipe, self.generator = history.release, recipe, generator
         affordable = max(2, recipe.label_events // len(history.items))
-        # Labels need some history before them, so the oldest twentieth of the events is never cut.
-        available = int(np.quantile(history.ages[::7], 0.95)) if history.timed else _RANDOM_HOLDOUTS
+        available = history.past_windows if history.timed else _holdouts_needed(history, recipe)
         self.count = max(1, min(recipe.label_windows, affordable, available))
         self.users_per_window = math.ceil(recipe.label_users / self.count)
+        if np.count_nonzero(np.bincount(history.users[history.ages <= 1])) >= self.users_per_window:
+            self.count = min(self.count, _ENOUGH_FULL_WINDOWS)
 
     def cut(self, back: int) -> LabelWindow | None:
         """Cut `back` windows before the end. None if that leaves no events or no labels."""
@@ -59,6 +61,15 @@ class LabelWindows:
             return None
         generator = self.generator.refitted(past)
         return LabelWindow(holdout, past, generator, users, _gains(holdout, past))
+
+
+def _holdouts_needed(history: History, recipe: Recipe) -> int:
+    """Further holdouts of the same log only help until there are enough labelled users."""
+    rule = history.release.manifest.holdout
+    assert rule is not None
+    if rule.leave_last and rule.target_share == 1:
+        return 1  # Every such holdout is the same.
+    return min(_MOST_HOLDOUTS, math.ceil(recipe.label_users / (history.n_hot * rule.target_share)))
 
 
 def _gains(holdout: Holdout, history: History) -> pl.DataFrame:

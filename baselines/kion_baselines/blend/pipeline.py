@@ -9,23 +9,26 @@ import sys
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
-from kion_baselines.blend.candidates import CandidateGenerator, Source
+from kion_baselines.blend.candidates import CandidateGenerator
+from kion_baselines.blend.fallback import Fallback
 from kion_baselines.blend.features import GROUPS
 from kion_baselines.blend.features.own import load_function
 from kion_baselines.blend.label_windows import LabelWindows
 from kion_baselines.blend.recipe import Recipe, read_recipe
 from kion_baselines.blend.reranking.reranker import Reranker
-from kion_baselines.blend.training_data import collect_training_data
+from kion_baselines.blend.source_selection import select_sources
+from kion_baselines.blend.training_data import ValidationData, collect_training_data
 from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.model import Model
+from kion_baselines.models.registry import create
 from kion_baselines.prediction import as_frame, blocks
-from kion_baselines.ranking.scores import MeanScores, Scores
-from kion_baselines.registry import create
+from kion_baselines.ranking.scores import MeanScores, Scores, SparseScores
 from kion_baselines.runtime import cache
-from kion_baselines.validation import Validation
+from kion_baselines.validation.cuts import Validation
 from kion_kit.errors import KionError
 
 _CALIBRATION_USERS = 4096
@@ -67,16 +70,16 @@ class Blend(Model):
         return cls(**read_recipe(path, parameters))
 
     def with_parameters(self, **parameters: Any) -> Self:
-        return type(self)(**dict(self.config) | parameters)
+        return type(self)(**self.config.as_given() | parameters)
+
+    def repeats(self, history: History) -> bool:
+        """Where users repeat at all, seen items can be candidates, and the rankers decide."""
+        return history.ever_repeats if self.config.repeats is None else self.config.repeats
 
     def fit_generator(self, history: History) -> CandidateGenerator:
         """Fit the sources that suit this history, and prepare the features."""
-        repeats, k = self.repeats(history), history.release.manifest.k
-        sources = []
-        for name, source in self.config.sources.items():
-            if source.suits(history, repeats):
-                model, depth = self.models[name], max(source.depth, k) if source.depth else 0
-                sources.append(Source(name, model, depth, cache.key_of(model)))
+        repeats = self.repeats(history)
+        sources, self.chosen = select_sources(self.config, self.models, history, repeats)
         if not any(source.depth for source in sources):
             raise KionError("No source proposes candidates. Give one a depth, such as depth = 50.")
         generator = CandidateGenerator(history, sources, self.features, repeats)
@@ -89,9 +92,10 @@ class Blend(Model):
         self.reranks, self.validation = False, None
         if not self.config.rankers:
             return
-        reranker, k = self.reranker, history.release.manifest.k
+        recipe, k = self.config.scaled_for(history), history.release.manifest.k
+        self.reranker = reranker = Reranker(recipe)
         names = generator.feature_names(history)
-        windows = LabelWindows(history, self.config, generator)
+        windows = LabelWindows(history, recipe, generator)
         data, held_out = collect_training_data(windows, names)
         item_features = generator.item_feature_names()
         if data is None or not reranker.fit(data, names, item_features, windows.count, k):
@@ -100,30 +104,56 @@ class Blend(Model):
         self.reranks = True
         users = _expected_users(history)
         sample = users[:: len(users) // _CALIBRATION_USERS + 1]
-        pairs, features = self._candidate_features(history, sample)
-        self.item_biases = reranker.item_biases(pairs, features, history.trend, history.timed)
-        if held_out is not None:
-            pairs, features = held_out.pairs, held_out.features
-            biases = reranker.item_biases(pairs, features, held_out.forecast, history.timed)
-            top, _ = reranker.rank(pairs, features, biases).top(k, Pairs.none(len(pairs.lengths)))
-            self.validation = held_out.validation
-            self.validation.lists = as_frame(held_out.user_ids, held_out.item_ids, top)
+        candidates = generator.candidates(history, sample)
+        features = generator.feature_matrix(history, candidates, names)
+        self.item_biases = reranker.item_biases(
+            candidates.pairs, features, history.trend, history.timed
+        )
+        self._choose_fallback(history, held_out)
+
+    def _choose_fallback(self, history: History, held_out: ValidationData | None) -> None:
+        """Validate the rankers beside the sources, and keep the lists that the blend would give."""
+        proposers = [source.name for source in self.generator.sources if source.depth]
+        if held_out is None:
+            self.fallback = Fallback.choose(history, None, proposers)
+            return
+        candidates, self.validation = held_out.candidates, held_out.validation
+        pairs, features, k = candidates.pairs, held_out.features, history.release.manifest.k
+
+        def lists(scores: Floats) -> pl.DataFrame:
+            listed = SparseScores.listed(
+                pairs, scores, np.zeros(len(held_out.item_ids), np.float32)
+            )
+            top, _ = listed.top(k, Pairs.none(len(pairs.lengths)))
+            return as_frame(held_out.user_ids, held_out.item_ids, top)
+
+        biases = self.reranker.item_biases(pairs, features, held_out.forecast, history.timed)
+        scores = self.reranker.rank(pairs, features, biases)
+        self.validation.lists = lists(scores)
+        self.fallback = fallback = Fallback.choose(history, self.validation, proposers)
+        scores = fallback.apply(scores, candidates.scores, pairs, held_out.is_cold)
+        self.validation.lists = lists(scores)
+        if fallback.source:
+            self.chosen["fallback"] = f"{fallback.weight:.0%} {fallback.source}"
+        if fallback.cold_source:
+            self.chosen["cold users"] = fallback.cold_source
 
     def score(self, history: History, users: Codes) -> Scores:
+        candidates = self.generator.candidates(history, users)
+        pairs = candidates.pairs
         if self.reranks:
-            return self.reranker.rank(*self._candidate_features(history, users), self.item_biases)
+            features = self.generator.feature_matrix(history, candidates, self.reranker.names)
+            scores = self.reranker.rank(pairs, features, self.item_biases)
+            scores = self.fallback.apply(scores, candidates.scores, pairs, users >= history.n_hot)
+            return SparseScores.listed(pairs, scores, np.zeros(history.n_items, np.float32))
         members = [source.model.score(history, users) for source in self.generator.fitted.values()]
-        return MeanScores(members, self.generator.candidates(history, users).pairs, history.n_items)
+        return MeanScores(members, pairs, history.n_items)
 
     def feature_importance(self) -> pl.DataFrame:
         """Each `feature`, most important first, with its share of each ranker's importance."""
         if not self.reranks:
             raise KionError("This blend has no trained rankers, so it has no feature importance.")
         return self.reranker.feature_importance()
-
-    def _candidate_features(self, history: History, users: Codes) -> tuple[Pairs, Floats]:
-        candidates, names = self.generator.candidates(history, users), self.reranker.names
-        return candidates.pairs, self.generator.feature_matrix(history, candidates, names)
 
 
 def _expected_users(history: History) -> Codes:

@@ -1,14 +1,14 @@
 """A recipe: the TOML file that names a blend's sources, features and rankers."""
 
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field
 
 from kion_baselines.blend.features import GROUPS
 from kion_baselines.history import History
-from kion_baselines.model import ModelConfig
+from kion_baselines.parameters import ModelConfig
+from kion_baselines.runtime.user_code import beside, read_toml
 from kion_kit.errors import KionError
 from kion_kit.manifest import Settings
 
@@ -22,14 +22,22 @@ class SourceConfig(Settings):
     """A model's name, import path or instance; by default NAME."""
     depth: int = Field(default=0, ge=0, le=2000)
     """The number of candidates to propose, raised to k. At 0 the source only scores candidates."""
-    when: Literal["always", "repeats"] = "always"
-    """With `repeats`, the source is used only in logs whose users come back to items."""
+    when: Literal["always", "repeats", "positions", "best"] = "always"
+    """With `repeats`, the source is used only in logs whose users come back to items. With
+    `positions`, only in logs that have positions and item tags. With `best`, only if it is among
+    the recipe's `best_sources` on validation."""
+    most_windows: int | None = Field(default=None, ge=1)
+    """The source is skipped in logs with more past windows than this, since each needs a refit."""
     most_events: int | None = Field(default=None, ge=1)
     """The source is skipped in logs with more events than this, to save time."""
 
     def suits(self, history: History, repeats: bool) -> bool:
         affordable = self.most_events is None or len(history.items) <= self.most_events
-        return affordable and (repeats or self.when == "always")
+        affordable &= self.most_windows is None or history.past_windows <= self.most_windows
+        if self.when == "positions":
+            has_positions = history.release.manifest.columns.position is not None
+            return affordable and has_positions and bool(history.item_attributes.tags)
+        return affordable and (repeats or self.when != "repeats")
 
 
 class RankerConfig(Settings):
@@ -61,6 +69,10 @@ class Recipe(ModelConfig):
     """One line for `kion models`."""
     sources: dict[str, SourceConfig] = Field(min_length=1)
     """The models that propose and score candidates."""
+    best_sources: int = Field(default=2, ge=1)
+    """How many of the sources with `when = "best"` are used."""
+    repeats: bool | None = None
+    """Whether seen items may be candidates; by default, if users repeat at all."""
     features: list[Annotated[Any, AfterValidator(_check_feature)]] = []
     """Feature groups and your own feature functions, used besides the sources' scores."""
     rankers: dict[str, RankerConfig] = {}
@@ -73,20 +85,30 @@ class Recipe(ModelConfig):
     """The most users to take labels from, over all those windows."""
     label_events: int = Field(default=9_000_000, ge=1)
     """The most events to refit the sources on, summed over windows. It never cuts below two."""
+    holdout_multiplier: int = Field(default=1, ge=1, le=100)
+    """Multiplies `label_users` and the trees in a contest that is cut by a holdout. There the
+    labels are like the hidden ones, while in time more trees would memorise the past windows."""
+
+    def scaled_for(self, history: History) -> Self:
+        factor = 1 if history.timed else self.holdout_multiplier
+        rankers = {
+            name: ranker.model_copy(update={"trees": ranker.trees * factor})
+            for name, ranker in self.rankers.items()
+        }
+        return self.model_copy(
+            update={"rankers": rankers, "label_users": self.label_users * factor}
+        )
 
 
 def read_recipe(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
     """Read a recipe's fields, and override them with `parameters` like `sources.popular.depth`."""
-    try:
-        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise KionError(f"{path} is not valid TOML: {error}") from error
+    fields = read_toml(path)
     sources = fields.get("sources")
     for source in sources.values() if isinstance(sources, dict) else ():
         if isinstance(source, dict) and "model" in source:
-            source["model"] = _beside(path, source["model"])
+            source["model"] = beside(path, source["model"])
     if isinstance(fields.get("features"), list):
-        fields["features"] = [_beside(path, feature) for feature in fields["features"]]
+        fields["features"] = [beside(path, feature) for feature in fields["features"]]
     for dotted, value in parameters.items():
         *tables, key = dotted.split(".")
         table = fields
@@ -96,9 +118,3 @@ def read_recipe(path: Path, parameters: dict[str, Any]) -> dict[str, Any]:
                 raise KionError(f"{dotted}: {name} is not a table of the recipe.")
         table[key] = value
     return fields
-
-
-def _beside(recipe: Path, value: Any) -> Any:
-    """A `file.py:name` in a recipe is relative to the recipe's folder."""
-    names_a_file = isinstance(value, str) and ".py:" in value.lower()
-    return str(recipe.parent / value) if names_a_file else value

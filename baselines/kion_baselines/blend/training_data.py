@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from kion_baselines.blend.candidates import concatenate_pairs
+from kion_baselines.blend.candidates import Candidates, concatenate_pairs
 from kion_baselines.blend.label_windows import LabelWindow, LabelWindows
 from kion_baselines.data.arrays import Codes, Floats, Mask, Pairs
 from kion_baselines.prediction import as_frame, blocks
 from kion_baselines.runtime.timing import stage
-from kion_baselines.validation import SOURCE_DEPTH, Validation
+from kion_baselines.validation.cuts import SOURCE_DEPTH, Validation
 
 _VALIDATION_SHARE = 0.15
 _MOST_VALIDATION_USERS = 2000
@@ -59,7 +59,8 @@ class ValidationData:
     """The candidates of some users of the last window, whose labels the rankers never see."""
 
     validation: Validation
-    pairs: Pairs
+    candidates: Candidates
+    is_cold: Mask
     features: Floats
     user_ids: pl.Series
     item_ids: pl.Series
@@ -116,11 +117,14 @@ def _validation_data(window: LabelWindow, users: Codes, names: list[str]) -> Val
     user_ids, item_ids = history.user_ids.ids.gather(users), history.item_ids.ids
     how = "The sources were fitted without it, and the rankers never saw these users' labels in it."
     validation = Validation.of(window.holdout, history, users, how)
-    excluded = history.excluded_items(users, generator.repeats)
+    depth = max(SOURCE_DEPTH, history.release.manifest.k)
     for name, source in generator.fitted.items():
-        top, _ = source.model.score(history, users).top(SOURCE_DEPTH, excluded)
+        excluded = generator.excluded_items(history, users, name)
+        top, _ = source.model.score(history, users).top(depth, excluded)
         validation.sources[name] = as_frame(user_ids, item_ids, top)
     candidates = generator.candidates(history, users)
     validation.candidates = candidates.ids(history)
     features = generator.feature_matrix(history, candidates, names)
-    return ValidationData(validation, candidates.pairs, features, user_ids, item_ids, history.trend)
+    return ValidationData(
+        validation, candidates, users >= history.n_hot, features, user_ids, item_ids, history.trend
+    )

@@ -1,0 +1,1 @@
+"""Arrays, side tables and text, in the forms that models need."""

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from kion_baselines.data.arrays import Codes, Floats
+from kion_baselines.data.arrays import Codes, Floats, scaled
 
 _FREE_TEXT = re.compile(r"(.*[\W_])?(title|description)([\W_].*)?|((user|item|full)_?)?name")
 _LIST_SEPARATOR = r"\s*[,|]\s*"
 _MOST_CATEGORIES = 64
+_MOST_WEIGHTED_TAGS = 50_000
 _YEAR = r"\(((?:18|19|20)\d\d)\)\s*$"
 
 
@@ -69,6 +70,15 @@ class Attributes:
             return sparse.csr_array((self.table.height, 0), dtype=np.float32)
         tags = sparse.hstack(list(self.tags.values()), format="csr")
         return tags[:, np.sort(np.argsort(-tags[: self.known].sum(axis=0), kind="stable")[:most])]
+
+    @cached_property
+    def tf_idf(self) -> sparse.csr_array:
+        """The tags, weighted by inverse document frequency, in rows of unit length."""
+        tags = self.all_tags(most=_MOST_WEIGHTED_TAGS)
+        frequencies = np.maximum(tags[: self.known].sum(axis=0), 1)
+        tags = scaled(tags, columns=np.log(self.known / frequencies))
+        tags.eliminate_zeros()
+        return scaled(tags, rows=np.maximum(tags.power(2).sum(axis=1), 1e-30) ** -0.5)
 
     @property
     def _descriptive(self) -> list[pl.Series]:

@@ -1,0 +1,1 @@
+"""Runs, backtests, longer searches and their reports."""

@@ -16,7 +16,8 @@ def backtest_report(result: Backtest) -> str:
         Section(
             "Comparison",
             f"Mean {lead} over {folds} folds. The p-value is that of a paired t-test against the "
-            "best model, over the users of all folds.",
+            "best model, over the users of all folds. "
+            f"The strongest simple rule is {result.strongest_rule}.",
             table,
         ),
         Section("Quality against time", _quality_against_time(table, lead)),

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,43 +13,63 @@ from kion_baselines.data.arrays import Pairs, offsets
 from kion_baselines.evaluation.comparison import Backtest, Trial
 from kion_baselines.history import History, in_order
 from kion_baselines.model import Model
+from kion_baselines.models.registry import AnyModel, create
 from kion_baselines.prediction import predict
-from kion_baselines.registry import AnyModel, create
 from kion_baselines.runtime.timing import stage
 from kion_baselines.runtime.workers import spread
+from kion_baselines.validation.cuts import ValidationCut, validation_cuts
+from kion_baselines.validation.tuning import fit_tuned
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, UNKNOWN, USER
 from kion_kit.options import SourceOptions
-from kion_kit.reading.log_source import LogSource, load_training_data
+from kion_kit.reading.log_source import LogSource
 from kion_kit.release import Release
 from kion_kit.release.cutting import Holdout, cut_before, labels_of
-from kion_kit.splitting.public_columns import as_published
+from kion_kit.splitting.backtest_data import load_for_backtest
 from kion_kit.splitting.window_check import check_windows
 from kion_scorer.evaluation import Evaluator
 
-REFERENCE_MODEL = "plain-popular"
+_PLAIN_POPULAR = "plain-popular"
+_SIMPLE_RULES: dict[str, tuple[str, dict[str, Any]]] = {
+    "plain-popular (unseen)": ("plain-popular", {"repeats": False}),
+    "popular (unseen)": ("popular", {"repeats": False, "segments": []}),
+    "history (repeats)": ("history", {"repeats": True}),
+}
 _MOST_FOLDS = 1000  # So that no two seeds share a holdout.
 _HORIZONS = {"public": "next", "private": "after"}
 
 
 @dataclass(frozen=True)
+class _Fold:
+    """What all the models of a fold share."""
+
+    holdout: Holdout
+    history: History
+    evaluator: Evaluator
+    validation_cuts: list[ValidationCut]
+
+
+@dataclass(frozen=True)
 class _Plan:
     log: Release
+    own_split: Holdout | None
     end: datetime | None
     seed: int
     depths: Sequence[int]
-    _last: dict[int, tuple[Holdout, History, Evaluator]] = field(default_factory=dict)
+    _latest: dict[int, _Fold] = field(default_factory=dict)
 
-    def prepared(self, number: int) -> tuple[Holdout, History, Evaluator]:
+    def prepared(self, number: int) -> _Fold:
         """Kept until another is asked for, since a fold's models run one after another."""
-        if number not in self._last:
-            self._last.clear()
-            holdout = self.fold(number)
+        if number not in self._latest:
+            self._latest.clear()
+            holdout = self.own_split or self.cut(number)
+            history = History(holdout.release)
             evaluator = Evaluator(holdout.release, holdout.labels, self.log.items)
-            self._last[number] = holdout, History(holdout.release), evaluator
-        return self._last[number]
+            cuts = validation_cuts(history, self.seed)
+            self._latest[number] = _Fold(holdout, history, evaluator, cuts)
+        return self._latest[number]
 
-    def fold(self, number: int) -> Holdout:
+    def cut(self, number: int) -> Holdout:
         """Fold 1 is the last. Its boards are `next` and, where the log has one, `after`."""
         log = self.log
         if log.manifest.holdout is not None:
@@ -69,7 +90,7 @@ class _Plan:
 
 
 def backtest(
-    log: LogSource,
+    log: "LogSource | Holdout",
     models: Sequence[AnyModel] | Mapping[str, AnyModel],
     folds: int = 3,
     *,
@@ -78,32 +99,39 @@ def backtest(
     depths: Sequence[int] = (),
     options: SourceOptions | None = None,
 ) -> Backtest:
-    """Fit and score each model, and plain popular, on each of the last `folds` windows.
+    """Fit and score each model on each of the last `folds` windows, beside simple rules.
 
     `log` is a release, a path or a frame; `options` say how to read and cut the last two. `seed`
-    draws the holdouts of a log with no times. With `depths`, lists are made as long as the deepest
-    and scored at each.
+    draws the holdouts of a log that is not cut by time. With `depths`, lists are made as long as
+    the deepest and scored at each.
     """
-    if not isinstance(log, Release):
-        log, end = load_training_data(log, options), end or (options.end if options else None)
-        log = log if len(log.targets) else as_published(log)[0]
-    if not isinstance(models, Mapping):
-        models = _named(models)
+    if not isinstance(log, Release | Holdout):
+        options = options or SourceOptions()
+        log, end = load_for_backtest(log, options, seed=seed).data, end or options.end
+    named = models if isinstance(models, Mapping) else _named(models)
     created = {
-        name: create(model) for name, model in {REFERENCE_MODEL: REFERENCE_MODEL, **models}.items()
+        name: create(model) for name, model in {_PLAIN_POPULAR: _PLAIN_POPULAR, **named}.items()
     }
-    # As `split` does, refuse a last window that is nearly empty. A fold needs one window only.
-    check_windows(replace(log, manifest=log.manifest.model_copy(update={"boards": "users"})), end)
-    plan = _Plan(in_order(log), end, seed, sorted(depths))
-    for number in {1, folds}:  # Refuse an empty fold before the work starts.
-        plan.fold(number)
+    created |= {name: create(model, **given) for name, (model, given) in _SIMPLE_RULES.items()}
+    if isinstance(log, Holdout):
+        plan, folds = _Plan(log.release, log, end, seed, sorted(depths)), 1
+    else:
+        # As `split` does, refuse a last window that is nearly empty. A fold needs one window only.
+        one_window = log.manifest.model_copy(update={"boards": "users"})
+        check_windows(replace(log, manifest=one_window), end)
+        plan = _Plan(in_order(log), None, end, seed, sorted(depths))
+        rule = log.manifest.holdout
+        if rule and not rule.is_random and rule.target_share == 1 and not rule.empty_share:
+            folds = 1  # Nothing is drawn at random, so further folds would be the same.
+        for number in {1, folds}:  # Refuse an empty fold before the work starts.
+            plan.cut(number)
     jobs = [(fold, name, model) for fold in range(folds, 0, -1) for name, model in created.items()]
     trials = []
     with stage("Backtesting", len(jobs)) as advance:
         for trial in spread(_run_trial, plan, jobs, threads=False):
             trials.append(trial)
             advance(1)
-    return Backtest(log.manifest, trials)
+    return Backtest(plan.log.manifest, trials, [_PLAIN_POPULAR, *_SIMPLE_RULES])
 
 
 def _named(models: Sequence[AnyModel]) -> dict[str, AnyModel]:
@@ -116,11 +144,12 @@ def _named(models: Sequence[AnyModel]) -> dict[str, AnyModel]:
 
 def _run_trial(plan: _Plan, job: tuple[int, str, Model]) -> Trial:
     fold, name, unfitted = job
-    holdout, history, evaluator = plan.prepared(fold)
-    release, model = holdout.release, create(unfitted)
+    shared = plan.prepared(fold)
+    holdout, history, evaluator = shared.holdout, shared.history, shared.evaluator
+    release = holdout.release
     k = release.manifest.k
     started = time.perf_counter()
-    model.fit(history)
+    model = fit_tuned(unfitted, history, shared.validation_cuts)
     fitted = time.perf_counter()
     deep_lists = predict(model, history, max([k, *plan.depths]))
     predicted = time.perf_counter()
@@ -132,7 +161,8 @@ def _run_trial(plan: _Plan, job: tuple[int, str, Model]) -> Trial:
     per_user = evaluator.per_user(lists, "next")
     by_depth = evaluator.by_depth(deep_lists, "next", plan.depths) if plan.depths else None
     per_user = per_user.with_columns(titled=_titled(release, per_user[USER]))
-    return Trial(name, fold, scores, per_user, by_depth, fitted - started, predicted - fitted)
+    seconds = (fitted - started, predicted - fitted)
+    return Trial(name, fold, scores, per_user, by_depth, model.chosen, *seconds)
 
 
 def _titled(release: Release, users: pl.Series) -> pl.Series:

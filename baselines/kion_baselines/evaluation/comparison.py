@@ -1,6 +1,7 @@
 """A backtest's results, as tables that compare its models."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -23,6 +24,7 @@ class Trial:
     """For the `next` window and, where there is one, the one `after`."""
     per_user: pl.DataFrame
     by_depth: pl.DataFrame | None
+    chosen: dict[str, Any]
     fit_seconds: float
     predict_seconds: float
 
@@ -32,7 +34,25 @@ class Backtest:
     """Every figure is a mean over the folds that have it."""
 
     manifest: Manifest
-    trials: list[Trial]
+    all_trials: list[Trial]
+    simple_rules: list[str]
+    """The names of the rules that need no fitting. The first is plain popular."""
+
+    @cached_property
+    def strongest_rule(self) -> str:
+        lead = self.manifest.metric_label
+
+        def total(name: str) -> float:
+            trials = (trial for trial in self.all_trials if trial.model == name)
+            return sum(trial.scores["next"]["all"][lead] or 0.0 for trial in trials)
+
+        return max(self.simple_rules, key=total)
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Those of the models, of plain popular and of the strongest simple rule."""
+        weaker = set(self.simple_rules[1:]) - {self.strongest_rule}
+        return [trial for trial in self.all_trials if trial.model not in weaker]
 
     def records(self) -> list[dict[str, Any]]:
         """One for each model, the best first, with every metric by horizon and group of users."""
@@ -44,16 +64,21 @@ class Backtest:
             name: _mean([_scores(trial) for trial in trials]) for name, trials in by_model.items()
         }
         names = sorted(means, key=lambda name: -means[name]["next"]["all"][lead])
-        reference = means[self.trials[0].model]["next"]["all"][lead]
+
+        def ratio(name: str, reference: str) -> float | None:
+            own, other = (means[each]["next"]["all"][lead] for each in (name, reference))
+            return own / other if other else None
+
         best = _pooled(by_model[names[0]], lead)
         return [
             {
                 "model": name,
                 "simulated": self.manifest.simulated,
                 **means[name],
-                "over_plain_popular": means[name]["next"]["all"][lead] / reference
-                if reference
-                else None,
+                "over_plain_popular": ratio(name, self.simple_rules[0]),
+                "simple_rule": self.strongest_rule,
+                "over_simple_rule": ratio(name, self.strongest_rule),
+                "chosen": [trial.chosen for trial in by_model[name]],
                 "from_best": asdict(paired(_pooled(by_model[name], lead), best)),
                 "folds": [trial.scores["next"]["all"][lead] for trial in by_model[name]],
                 "users": [trial.per_user.height for trial in by_model[name]],
@@ -76,6 +101,7 @@ class Backtest:
                     for group in groups
                 },
                 "× popular": record["over_plain_popular"],
+                "× rule": record["over_simple_rule"],
                 "p vs best": record["from_best"]["p_value"] if place else None,
                 "fit s": record["fit_seconds"],
                 "predict s": record["predict_seconds"],

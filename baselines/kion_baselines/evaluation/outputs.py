@@ -5,9 +5,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from kion_baselines.evaluation.comparison import Backtest
 from kion_baselines.evaluation.run import Run
 from kion_baselines.model import Model
+from kion_baselines.runtime.user_code import read_toml
 from kion_kit.errors import KionError
 from kion_kit.release import Release
 from kion_kit.release.folder import find_release
@@ -50,6 +53,19 @@ def write_run(run: Run, record: dict[str, Any], out: Path, report: bool) -> list
 
         written.append(_write_text(out.with_name(f"{stem}.report.html"), run_report(run)))
     return written
+
+
+def refuse_replacing_a_recipe(path: Path) -> None:
+    if path.exists() and "model" not in read_toml(path):
+        raise KionError(f"{path} exists, and `kion tune` did not write it. Choose another --out.")
+
+
+def write_parameters(model: str, parameters: dict[str, Any], path: Path) -> None:
+    """A TOML file that `create` takes in place of the model's name."""
+    if ".py:" in model.lower() or model.lower().endswith(".toml"):
+        model = str(Path(model).absolute())
+    values = {name: "none" if value is None else value for name, value in parameters.items()}
+    _write_text(path, tomli_w.dumps({"model": model, "parameters": values}))
 
 
 def write_backtest(result: Backtest, path: Path) -> None:

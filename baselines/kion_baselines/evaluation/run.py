@@ -13,7 +13,8 @@ from kion_baselines.model import Model
 from kion_baselines.prediction import predict
 from kion_baselines.runtime.cache import library_versions
 from kion_baselines.runtime.timing import Cost, recording, stage
-from kion_baselines.validation import Validation, validate
+from kion_baselines.validation.cuts import Validation, validate, validation_cuts
+from kion_baselines.validation.tuning import fit_tuned
 from kion_kit.release import Release
 from kion_scorer.evaluation import Evaluator
 
@@ -30,7 +31,7 @@ class Run:
     @cached_property
     def evaluator(self) -> Evaluator:
         assert self.validation is not None
-        return Evaluator(self.validation.release, {"public": self.validation.labels})
+        return self.validation.evaluator()
 
     def record(self) -> dict[str, Any]:
         """What is needed to repeat the run and to judge it."""
@@ -39,6 +40,7 @@ class Run:
             "model": self.name,
             "seed": self.model.config.seed,
             "config": self.model.config.model_dump(mode="json", fallback=repr),
+            "chosen": self.model.chosen,
             "versions": {"python": python_version(), **library_versions()},
             "data": {
                 "fingerprint": self.history.fingerprint,
@@ -53,18 +55,20 @@ class Run:
         }
 
 
-def run_model(name: str, model: Model, release: Release, *, validated: bool = True) -> Run:
-    """Fit, predict and validate. A blend validates as it fits; any other model is fitted twice."""
+def run_model(name: str, unfitted: Model, release: Release, *, validated: bool = True) -> Run:
+    """Fit, predict and validate. A blend validates as it fits; any other model is fitted again."""
     with recording() as costs:
         with stage("Coding the log"):
             history = History(release)
+        cuts = validation_cuts(history, unfitted.config.seed)
         del release  # The history holds a sorted copy.
         with stage("Fitting, in all"):
-            model.fit(history)
+            model = fit_tuned(unfitted, history, cuts)
         submission = predict(model, history)
     validation = model.validation if isinstance(model, Blend) else None
+    chosen = {} if isinstance(model, Blend) else model.chosen
     if validated and validation is None:
         with recording() as more, stage("Validating"):
-            validation = validate(model, history.release)
+            validation = validate(unfitted.with_parameters(**chosen), cuts[0])
         costs["Validating"] = more["Validating"]
     return Run(name, model, history, submission, validation, costs)

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from kion_baselines.blend.pipeline import Blend
 from kion_baselines.evaluation.run import Run
-from kion_baselines.validation import SOURCE_DEPTH, Validation
+from kion_baselines.validation.cuts import SOURCE_DEPTH, Validation
 from kion_kit.ids import ITEM, USER
 from kion_kit.report.page import Section, new_figure, plot_label, render
 

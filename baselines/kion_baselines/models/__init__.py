@@ -1,0 +1,1 @@
+"""One published algorithm in each file, and the registry that finds them by name."""

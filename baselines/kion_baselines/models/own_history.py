@@ -5,7 +5,8 @@ from pydantic import Field
 
 from kion_baselines.data.arrays import Codes
 from kion_baselines.history import History
-from kion_baselines.model import Model, ModelConfig
+from kion_baselines.model import Model
+from kion_baselines.parameters import ModelConfig
 from kion_baselines.ranking.scores import Scores, SparseScores
 
 

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from kion_baselines.data.arrays import Codes, Floats
 from kion_baselines.history import History
-from kion_baselines.model import Model, ModelConfig
+from kion_baselines.model import Model
+from kion_baselines.parameters import ModelConfig
 from kion_baselines.ranking.scores import Scores, SparseScores
 from kion_kit.errors import KionError
 

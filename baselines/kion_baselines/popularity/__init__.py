@@ -1,0 +1,1 @@
+"""The forecast of how popular each item will be."""

@@ -49,6 +49,7 @@ def _sums(
     width = len(HALF_LIVES)
     sums = np.zeros((cut_offs, n_items + 1, width + 3))
     first = np.zeros(n_items + 1, np.float32)
+    counted_until = np.zeros(n_items + 1, np.int64)
     for user in range(len(starts) - 1):
         window_end = starts[user]
         for event in range(starts[user], starts[user + 1]):
@@ -62,6 +63,10 @@ def _sums(
             item = n_items if items[event] == NO_ITEM else items[event]
             # An event on a cut-off comes after it, however its age was rounded.
             step = min(max(int(ages[event] * STEPS - 1e-3), 0), cut_offs - 1)
+            # A label is a distinct (user, item) pair, so a repeat within a window adds nothing.
+            if item < n_items and counted_until[item] == window_end:
+                continue
+            counted_until[item] = window_end
             cells, place = sums[step, item], event - starts[user]
             decay = np.exp2((step / STEPS - ages[event]) / HALF_LIVES[0])
             for column in range(width):

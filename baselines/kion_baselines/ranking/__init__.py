@@ -1,0 +1,1 @@
+"""The forms that scores take, and their exact top k."""

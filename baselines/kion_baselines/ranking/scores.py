@@ -65,6 +65,13 @@ class SparseScores(Scores):
         topk.top_of_product(*factors, prior, by_prior, seen.starts, seen.items, *lists)
         return lists
 
+    def strongest(self, k: int, seen: Pairs, n_items: int) -> sparse.csr_array:
+        if self.prior is not None:
+            return super().strongest(k, seen, n_items)
+        factors = _parts(self.profile), _parts(self.table)
+        parts = topk.largest_of_product(*factors, n_items, k, seen.starts, seen.items)
+        return sparse.csr_array(parts, shape=(self.profile.shape[0], n_items))
+
     def at(self, pairs: Pairs) -> Floats:
         factors = _parts(self.profile), _parts(self.table)
         found = topk.product_at(*factors, self.table.shape[1], pairs.starts, pairs.items)

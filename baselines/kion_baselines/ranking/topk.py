@@ -60,6 +60,42 @@ def offer_tile(
 
 
 @numba.njit(cache=True, nogil=True)
+def _accumulators(n_items: int) -> tuple[Floats, Codes, Codes]:
+    sums, visited_by = np.zeros(n_items, np.float32), np.full(n_items, -1, np.int32)
+    return sums, visited_by, np.empty(n_items + 1, np.int32)
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _add_up_row(
+    left: tuple[Offsets, Codes, Floats],
+    right: tuple[Offsets, Codes, Floats],
+    row: int,
+    seen: Codes,
+    sums: Floats,
+    visited_by: Codes,
+    touched: Codes,
+) -> Codes:
+    """Add a row of `left @ right` to `sums`, and return the unseen items that it has a value for.
+
+    This is Gustavson's algorithm. The caller sets those items' sums back to zero.
+    """
+    (left_starts, left_columns, left_values), (starts, columns, values) = left, right
+    visited_by[seen] = row
+    count = 0
+    for link in range(left_starts[row], left_starts[row + 1]):
+        via, weight = left_columns[link], left_values[link]
+        # Unsigned indices spare Numba its check for negative ones.
+        for entry in range(np.uint64(starts[via]), np.uint64(starts[via + 1])):
+            item = np.uint32(columns[entry])
+            sums[item] += weight * values[entry]
+            touched[np.uint32(count)] = item
+            count += visited_by[item] != row
+            visited_by[item] = row
+    sums[seen] = 0
+    return touched[:count]
+
+
+@numba.njit(cache=True, nogil=True)
 def top_of_product(
     left: tuple[Offsets, Codes, Floats],
     right: tuple[Offsets, Codes, Floats],
@@ -71,29 +107,15 @@ def top_of_product(
     best_scores: Floats,
 ) -> None:
     """Fill the lists from `left @ right + prior`, visiting only the items that can make them."""
-    (left_starts, left_columns, left_values), (starts, columns, values) = left, right
-    sums = np.zeros(len(prior), np.float32)
-    visited_by = np.full(len(prior), -1, np.int32)
-    touched = np.empty(len(prior) + 1, np.int32)
+    sums, visited_by, touched = _accumulators(len(prior))
     for row in range(len(best_items)):
         seen = seen_items[seen_starts[row] : seen_starts[row + 1]]
-        visited_by[seen] = row
-        count = 0
-        for link in range(left_starts[row], left_starts[row + 1]):
-            via, weight = left_columns[link], left_values[link]
-            for entry in range(np.uint64(starts[via]), np.uint64(starts[via + 1])):
-                item = np.uint32(columns[entry])
-                sums[item] += weight * values[entry]
-                touched[np.uint32(count)] = item
-                count += visited_by[item] != row
-                visited_by[item] = row
         items, best, filled = best_items[row], best_scores[row], 0
-        for item in touched[:count]:
+        for item in _add_up_row(left, right, row, seen, sums, visited_by, touched):
             score = sums[item] + prior[item]
             sums[item] = 0
             if score >= best[-1] and score > -np.inf:
                 filled = _insert(items, best, filled, item, score)
-        sums[seen] = 0
         for item in by_prior:
             if prior[item] < best[-1] or prior[item] == -np.inf:
                 break
@@ -101,6 +123,40 @@ def top_of_product(
                 break
             if visited_by[item] != row:
                 filled = _insert(items, best, filled, item, prior[item])
+
+
+@numba.njit(cache=True, nogil=True)
+def largest_of_product(
+    left: tuple[Offsets, Codes, Floats],
+    right: tuple[Offsets, Codes, Floats],
+    n_items: int,
+    k: int,
+    seen_starts: Offsets,
+    seen_items: Codes,
+) -> tuple[Floats, Codes, Offsets]:
+    """Each row's k largest positive values of `left @ right`, as the parts of a CSR matrix.
+
+    They are found by quickselect and left unsorted, which suits a k in the hundreds.
+    """
+    rows, k = len(left[0]) - 1, min(k, n_items)
+    sums, visited_by, touched = _accumulators(n_items)
+    values, columns = np.empty(rows * k, np.float32), np.empty(rows * k, np.int32)
+    starts = np.zeros(rows + 1, np.int64)
+    for row in range(rows):
+        seen = seen_items[seen_starts[row] : seen_starts[row + 1]]
+        items = _add_up_row(left, right, row, seen, sums, visited_by, touched)
+        scores = sums[items]
+        sums[items] = 0
+        least = np.partition(scores, len(items) - k)[len(items) - k] if len(items) > k else 0
+        kept = np.flatnonzero(scores > max(least, 0))
+        end = starts[row] + len(kept)
+        values[starts[row] : end], columns[starts[row] : end] = scores[kept], items[kept]
+        if least > 0:
+            tied = np.sort(items[scores == least])[: k - len(kept)]
+            values[end : end + len(tied)], columns[end : end + len(tied)] = least, tied
+            end += len(tied)
+        starts[row + 1] = end
+    return values[: starts[-1]].copy(), columns[: starts[-1]].copy(), starts
 
 
 @numba.njit(cache=True, nogil=True)

@@ -1,0 +1,1 @@
+"""The cache, workers, timing, and the loading of libraries and user code."""

@@ -1,7 +1,8 @@
-"""Importing a user's own code, named as `package.module` or as `file.py`."""
+"""Loading a user's own files: TOML, and code that is named as `package.module` or `file.py`."""
 
 import importlib
 import sys
+import tomllib
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -9,6 +10,19 @@ from typing import Any
 from kion_baselines.runtime.cache import digest
 from kion_baselines.runtime.workers import FILE_MODULES
 from kion_kit.errors import KionError
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise KionError(f"{path} is not valid TOML: {error}") from error
+
+
+def beside(toml: Path, value: Any) -> Any:
+    """A `file.py:name` in a TOML file is relative to that file's folder."""
+    names_a_file = isinstance(value, str) and ".py:" in value.lower()
+    return str(toml.parent / value) if names_a_file else value
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -27,17 +27,21 @@ Ray = Annotated[
 ]
 
 
-def _parameters(pairs: list[str] | None) -> dict[str, Any]:
+def parse_value(text: str) -> Any:
     """Values are TOML, so `3`, `true` and `["a"]` have their types; other words are text."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return None if text.lower() == "none" else text
+
+
+def parse_parameters(pairs: list[str] | None) -> dict[str, Any]:
     parameters: dict[str, Any] = {}
     for pair in pairs or ():
         key, equals, text = (part.strip() for part in pair.partition("="))
         if not equals:
             raise typer.BadParameter(f"{pair!r} is not KEY=VALUE.", param_hint="--param")
-        try:
-            parameters[key] = tomllib.loads(f"value = {text}")["value"]
-        except (tomllib.TOMLDecodeError, RecursionError):
-            parameters[key] = None if text.lower() == "none" else text
+        parameters[key] = parse_value(text)
     return parameters
 
 
@@ -69,9 +73,10 @@ def baseline(
     from kion_baselines.evaluation import outputs
     from kion_baselines.evaluation.run import run_model
     from kion_baselines.runtime.workers import cluster
+    from kion_cli.model_listing import describe_choices
     from kion_kit.release import Release
 
-    unfitted = create(model, **_common(seed, textbook) | _parameters(param))
+    unfitted = create(model, **_common(seed, textbook) | parse_parameters(param))
     outputs.check_places(release, out, export)
     with cluster(ray):
         if export is not None:
@@ -79,6 +84,8 @@ def baseline(
         run = run_model(model, unfitted, Release.load(release), validated=report)
     record = run.record()
     written = outputs.write_run(run, record, out, report)
+    if run.model.chosen:
+        typer.echo(f"Chosen on validation: {describe_choices(run.model.chosen)}", err=True)
     if record["validation"]:
         manifest = run.history.release.manifest
         score = record["validation"]["all"][manifest.metric_label]
@@ -111,18 +118,18 @@ def backtest(
     publish: Publish = None,
     ray: Ray = None,
 ) -> None:
-    """Compare models on rolling windows, beside plain popular."""
+    """Compare models on rolling windows, beside the strongest simple rule."""
     import kion_baselines
     from kion_baselines.evaluation import outputs
     from kion_baselines.runtime.workers import cluster
     from kion_cli.backtest_tables import print_backtest
-    from kion_cli.log_reading import load_for_backtest
+    from kion_cli.log_reading import read_for_backtest
     from kion_scorer.evaluation import DEPTHS
 
     given: dict[str, dict[str, Any]] = {
         name.strip(): {} for name in models.split(",") if name.strip()
     }
-    for key, value in _parameters(param).items():
+    for key, value in parse_parameters(param).items():
         name = max((name for name in given if key.startswith(f"{name}.")), key=len, default=None)
         if name is None:
             raise typer.BadParameter(
@@ -134,7 +141,7 @@ def backtest(
         for name, each in given.items()
     }
     outputs.check_places(source, report)
-    log = load_for_backtest(source, options, tuple(publish or ()))
+    log = read_for_backtest(source, options, tuple(publish or ()), seed)
     with cluster(ray):
         result = kion_baselines.backtest(
             log, created, folds, end=options.end, seed=seed, depths=DEPTHS if depths else ()

@@ -1,5 +1,9 @@
 """The organiser's own split as one holdout, on which a backtest scores models."""
 
+from dataclasses import replace
+
+import polars as pl
+
 from kion_kit.ids import ITEM, USER
 from kion_kit.reading.source import Log
 from kion_kit.release import Holdout, partition
@@ -25,8 +29,11 @@ def own_holdout(
     release, secret = public.select(holdout.release), str(seed).encode()
     users, items = id_map(release.users[USER], secret), id_map(release.items[ITEM], secret)
     items = with_unpublished(items, log.test[ITEM], secret)
+    published = under_published_ids(release, users, items, hidden_ids={USER: True, ITEM: True})
+    # For writing, the columns were narrowed. A release in memory has the types of a loaded one.
+    types = pl.Schema({USER: pl.Int64(), ITEM: pl.Int64(), **release.manifest.columns.types()})
     return Holdout(
-        under_published_ids(release, users, items, hidden_ids={USER: True, ITEM: True}),
+        replace(published, interactions=published.interactions.cast(types)),
         published_labels(holdout.labels, users, items),
         {board: renamed(renamed(holdout.hidden[board], users), items)},
     ), public.withheld

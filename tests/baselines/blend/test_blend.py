@@ -14,14 +14,14 @@ from kion_baselines.blend.export import Export
 from kion_baselines.blend.label_windows import LabelWindow
 from kion_baselines.blend.reranking.reranker import calibrating_biases
 from kion_baselines.data.arrays import Pairs
-from kion_baselines.models.covisit import Covisit
+from kion_baselines.models.neighbours.covisit import Covisit
 from kion_baselines.models.popular import Popular
 from kion_baselines.prediction import top_items
 from kion_kit.errors import KionError
 from kion_kit.release.folder import write_release
 from tests.baselines.planted import planted_holdout
 
-QUICK = {"label_windows": 2, "rankers.catboost.trees": 3, "rankers.lightgbm.trees": 3}
+QUICK = {"trials": 0, "label_windows": 2, "rankers.catboost.trees": 3, "rankers.lightgbm.trees": 3}
 EVERY_GROUP = [
     "popularity",
     "activity",
@@ -50,7 +50,9 @@ def test_events_after_a_cut_off_change_no_candidate_or_feature_before_it(repeats
         time=pl.when(later).then(release.end - timedelta(hours=1)).otherwise("time"),
     )
     sources = {"sources.itemknn.depth": 5, "sources.als.depth": 5}
-    recipe = create("blend", label_windows=1, features=EVERY_GROUP, repeats=repeats, **sources)
+    recipe = create(
+        "blend", label_windows=1, features=EVERY_GROUP, repeats=repeats, trials=0, **sources
+    )
     before, after = (
         pl.concat(Export(recipe, log).training()).filter(pl.col("user_id") % 9 != 0)
         for log in (

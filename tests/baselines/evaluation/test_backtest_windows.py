@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from kion_baselines import backtest
-from kion_baselines.validation import past_holdout
+from kion_baselines.validation.cuts import past_holdout
 from kion_kit import KionError
 from kion_kit.manifest import Columns, Manifest
 from kion_kit.release import Release

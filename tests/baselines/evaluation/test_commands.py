@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from kion_baselines import DenseModel, backtest, recommend
-from kion_baselines.registry import MODELS, recipe_names
+from kion_baselines.models.registry import MODELS, recipe_names
 from kion_baselines.runtime.cache import key_of
 from kion_baselines.runtime.libraries import import_compiled
 from kion_kit import Release
@@ -96,7 +96,9 @@ def test_backtest_agrees_with_scoring_a_holdout_by_hand(kion, release):
         "--param",
         "itemknn.last=2",
     )
-    best, yardstick = map(json.loads, done.stdout.splitlines())
+    best, *rules = map(json.loads, done.stdout.splitlines())
+    yardstick = next(rule for rule in rules if rule["model"] == "plain-popular")
+    assert best["over_simple_rule"] == best["folds"][0] / max(rule["folds"][0] for rule in rules)
     holdout = Release.load(release).holdout()
     labels = {"all": pl.concat(holdout.labels.values())}
     lists = recommend("itemknn", holdout.release, last=2).to_pandas()
@@ -151,7 +153,7 @@ def test_rmse_is_over_every_hidden_rating_not_only_the_relevant():
 def test_models_lists_everything_with_parameters(kion):
     listing = kion("models").stdout
     assert all(name in listing for name in [*MODELS, *recipe_names()])
-    assert re.search(r'weighting="tfidf" +The similarity', kion("models", "itemknn").stdout)
+    assert re.search(r"weighting=auto +The similarity", kion("models", "itemknn").stdout)
 
 
 def test_every_model_and_recipe_has_the_contract_suite():

@@ -30,6 +30,22 @@ class TestBM25KNN(Contract):
     parameters = {"weighting": "bm25"}
 
 
+class TestUserKNN(Contract):
+    name = "userknn"
+
+
+class TestRP3Beta(Contract):
+    name = "rp3beta"
+
+
+class TestGFCF(Contract):
+    name = "gf-cf"
+
+
+class TestTagKNN(Contract):
+    name = "tagknn"
+
+
 class TestCovisit(Contract):
     name = "covisit"
 

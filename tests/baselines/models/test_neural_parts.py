@@ -99,7 +99,7 @@ def test_sequences_make_each_event_but_a_users_first_a_target_once(history):
 
 
 def test_validation_takes_the_last_window_of_a_few_returning_users(history, random):
-    held = held_out(Interactions.of(history), 0.2, random)
+    held = held_out(Interactions.of(history), 0.2, random, at_the_end=True)
     last_window = history.ages <= 1
     chosen = np.isin(history.users, history.users[held])
     np.testing.assert_array_equal(held, chosen & last_window)

@@ -79,3 +79,37 @@ def test_bpr_is_implicits(history):
     bpr.fit(sparse.csr_matrix(binary_matrix(history)), show_progress=False)
     expected = bpr.user_factors @ bpr.item_factors.T
     assert_matches_only_the_textbook("bpr", history, expected, threads=1)
+
+
+def test_rp3beta_is_its_random_walk(history):
+    seen = binary_matrix(history)
+    to_users, to_items = (seen / seen.sum(axis=0)).T, seen / seen.sum(axis=1, keepdims=True)
+    weights = to_users**0.7 @ to_items**0.7 / seen.sum(axis=0) ** 0.2
+    assert_matches_only_the_textbook("rp3beta", history, seen @ keep_largest(weights, 300))
+
+
+def test_userknn_is_a_weighted_mean_of_similar_users(history):
+    seen = binary_matrix(history)
+    unit = seen / np.linalg.norm(seen, axis=1, keepdims=True)
+    weights = keep_largest(unit @ unit.T, 1000) ** 2
+    expected = weights @ seen / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
+    assert_matches_only_the_textbook("userknn", history, expected, neighbours=1000, power=2)
+
+
+def test_gf_cf_adds_its_two_filters(history):
+    seen = binary_matrix(history)
+    roots = np.sqrt(seen.sum(axis=0))
+    normalised = seen / roots / np.sqrt(seen.sum(axis=1, keepdims=True))
+    vectors = np.linalg.svd(normalised)[2][:6].T
+    low_pass = (vectors / roots[:, None]) @ (vectors.T * roots)
+    expected = seen @ (keep_largest(normalised.T @ normalised, 500) + 0.3 * low_pass)
+    np.testing.assert_allclose(scores_of("gf-cf", history, factors=6), expected, atol=0.05)
+
+
+def test_ease_in_blocks_is_close_to_the_exact_solution(history, monkeypatch):
+    exact = scores_of("ease", history)
+    for name, size in {"_EXACT_ITEMS": 50, "_GROUP_ITEMS": 20, "_BLOCK_ITEMS": 50}.items():
+        monkeypatch.setattr(f"kion_baselines.models.neighbours.ease.{name}", size)
+    in_blocks = scores_of("ease", history, exact=False)
+    assert not np.allclose(in_blocks, exact)
+    assert np.corrcoef(in_blocks.ravel(), exact.ravel())[0, 1] > 0.9

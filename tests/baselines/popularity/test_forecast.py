@@ -22,10 +22,14 @@ def test_each_cut_off_is_counted_from_the_hits_before_it_alone():
 
     weeks = users * 10 + (days - 1) // 7
     votes = hits / np.maximum(np.bincount(weeks, hits)[weeks], 1)
+    # Only a user's first hit on an item counts in each window.
+    firsts = np.flatnonzero(hits)[np.unique((weeks * 10 + items)[hits > 0], return_index=True)[1]]
+    counted = hits * (np.isin(np.arange(len(hits)), firsts) | (items == NO_ITEM))
+    votes *= counted
     for cut_off in (0, 1, 7, 18):
         share = None
         for column, half_life in enumerate(HALF_LIVES[:9]):
-            decayed = hits * (days > cut_off) * np.exp2((cut_off - days) / STEPS / half_life)
+            decayed = counted * (days > cut_off) * np.exp2((cut_off - days) / STEPS / half_life)
             counts = np.bincount(items + 1, decayed)
             share = counts / counts.sum() if share is None else share
             share = (counts + 20 * share) / (counts.sum() + 20)

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 FRAGILE = """
 import os, signal
 from pathlib import Path
-from kion_baselines.models.itemknn import ItemKNN
+from kion_baselines.models.neighbours.itemknn import ItemKNN
 
 class Fragile(ItemKNN):
     def score(self, history, users):

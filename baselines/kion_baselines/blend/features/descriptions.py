@@ -21,7 +21,7 @@ class Descriptions(FeatureGroup):
     def pair_features(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         if not self.described.any():
             return
-        for name, last in (("own", 50), ("last", 1)):
+        for name, last in (("own", 50 if history.predicts_next else None), ("last", 1)):
             tastes = text.unit(history.profile(users, last) @ self.vectors)
             known = (np.count_nonzero(tastes, axis=1) > 0)[pairs.rows] & self.described[pairs.items]
             cosines = FactorScores(tastes, self.vectors).at(pairs)

@@ -7,7 +7,7 @@ from kion_baselines.blend.features.group import Columns, FeatureGroup, of_last_e
 from kion_baselines.blend.features.side_tables import overlap, unit_rows
 from kion_baselines.data.arrays import Codes, Pairs, offsets
 from kion_baselines.history import History
-from kion_baselines.models.covisit import Covisit
+from kion_baselines.models.neighbours.covisit import Covisit
 from kion_baselines.ranking.scores import SparseScores
 
 _BACK = range(1, 6)
@@ -20,6 +20,7 @@ class LastItems(FeatureGroup):
         covisit = Covisit(span=5, momentum=0)
         covisit.fit(history)
         self.cooccurrences = covisit.counts
+        self.tags = history.item_attributes.tf_idf if history.item_attributes.tags else None
         genres = history.item_attributes.tags.get("genres")
         self.genres = None if genres is None else unit_rows(genres)
 
@@ -35,6 +36,8 @@ class LastItems(FeatureGroup):
             parts = (np.ones(len(items), np.float32), items, offsets(has_one).astype(np.int32))
             profile = sparse.csr_array(parts, shape=(len(users), history.n_items))
             yield f"last_{back}_together", SparseScores(profile, self.cooccurrences).at(pairs)
+            if self.tags is not None and history.release.manifest.columns.position:
+                yield f"last_{back}_tags", overlap(profile, self.tags, pairs)
             if self.genres is not None:
                 yield f"last_{back}_genres", overlap(profile, self.genres, pairs)
 

@@ -10,7 +10,7 @@ from kion_baselines.ranking.scores import SparseScores
 
 class RepeatFeatures(FeatureGroup):
     def prepare(self, history: History) -> None:
-        if not history.repeats:
+        if not history.ever_repeats:
             return
         # A new visit starts after a gap of 1/14 of a window, which is 12 hours of a week.
         gaps = -np.diff(history.ages, prepend=np.inf)
@@ -31,16 +31,16 @@ class RepeatFeatures(FeatureGroup):
         self.is_return = self.first_in_visit - self.is_first
 
     def item_features(self, history: History) -> Columns:
-        if history.repeats:
+        if history.ever_repeats:
             yield "item_repeat_share", mean_by(history.items, self.is_return, history.n_items, 10)
 
     def user_features(self, history: History) -> Columns:
-        if history.repeats:
+        if history.ever_repeats:
             yield "user_repeat_share", mean_by(history.users, self.is_return, history.n_users)
             yield "user_visits", self.visits
 
     def pair_features(self, history: History, users: Codes, pairs: Pairs) -> Columns:
-        if not history.repeats:
+        if not history.ever_repeats:
             return
         own, events = history.events_of(users)
         zeros = np.zeros(history.n_items, np.float32)

@@ -76,7 +76,7 @@ class Metadata(FeatureGroup):
     def pair_features(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         for name, values in self.numbers.items():
             yield f"{name}_over_own", values[pairs.items] - self.own_means[name][users][pairs.rows]
-        profile = history.profile(users, last=50)
+        profile = history.profile(users, last=50 if history.predicts_next else None)
         lengths = history.lengths[users]
         shrinkage = (lengths / (lengths + 3)).astype(np.float32)[pairs.rows]
         for name, tags in self.tags.items():

@@ -1,0 +1,1 @@
+"""The models that order a user's candidates."""

@@ -15,7 +15,6 @@ from kion_baselines.blend.reranking.rankers import create_ranker, fit_in_paralle
 from kion_baselines.blend.training_data import TrainingData
 from kion_baselines.data.arrays import Floats, Mask, Pairs
 from kion_baselines.popularity.softmax import log_softmax
-from kion_baselines.ranking.scores import Scores, SparseScores
 from kion_baselines.runtime.timing import stage
 
 _TIER = 64.0  # This gap keeps the shortlist above other candidates, and those above other items.
@@ -65,13 +64,13 @@ class Reranker:
         _, shortlisted, scores = self._predict(pairs, features)
         return self.bias_weight * calibrating_biases(pairs.where(shortlisted), scores, forecast)
 
-    def rank(self, pairs: Pairs, features: Floats, item_biases: Floats) -> Scores:
+    def rank(self, pairs: Pairs, features: Floats, item_biases: Floats) -> Floats:
         """Put the shortlist first, in the rankers' order, and the other candidates after it."""
         initial, shortlisted, scores = self._predict(pairs, features)
         best = pairs.where(shortlisted)
         tiered = pairs.standardised(initial) + _TIER
         tiered[shortlisted] = best.standardised(scores + item_biases[best.items]) + 2 * _TIER
-        return SparseScores.listed(pairs, tiered, np.zeros_like(item_biases))
+        return tiered
 
     def feature_importance(self) -> pl.DataFrame:
         gains = {name: ranker.importance() for name, ranker in self.rankers.items()}

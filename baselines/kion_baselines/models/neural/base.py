@@ -24,6 +24,7 @@ from kion_baselines.ranking.scores import FactorScores, Scores
 
 _REFIT_ABOVE_SHARE = 0.02
 _SCALES = np.array([0.25, 0.35, 0.5, 0.7, 1, 1.4])
+_SHRINKAGE_IN_TIME = 0.8  # The next window is harder to predict than the one just held out.
 _VALIDATION_NEGATIVES = 1024
 _VALIDATION_SEEN = 1000
 
@@ -58,7 +59,8 @@ class NeuralModel(Model):
             self.report = train(self.network, partial(self.losses, data), validate, config)
             best_scale = _SCALES[np.argmin(self.validation_losses(data))] if validate else 1
             # Where no user has two events, a sequence model has learnt nothing.
-            self.scale = float(best_scale) * 0.8 if self.report.targets else 0
+            self.scale = float(best_scale) if self.report.targets else 0
+            self.scale *= _SHRINKAGE_IN_TIME if history.timed else 1
             # A small log needs its held-out events, and is quick to train on again with them.
             share = len(data.held_out) / len(data.events)
             if share > _REFIT_ABOVE_SHARE and config.seconds is None:
@@ -82,7 +84,7 @@ class NeuralModel(Model):
 
     def split(self, history: History, validation: float) -> TrainingSplit:
         events, random = self.interactions(history), np.random.default_rng(self.config.seed)
-        is_held_out = held_out(events, validation, random)
+        is_held_out = held_out(events, validation, random, history.predicts_next)
         return TrainingSplit(
             events=events.where(~is_held_out),
             held_out=events.where(is_held_out),

@@ -9,13 +9,21 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from kion_baselines.data.text import ENCODER
-from kion_baselines.model import ModelConfig
+from kion_baselines.parameters import Choices, ModelConfig, auto
 
 _ALL = 10**9
+_MANY_USERS = 10_000
+_RATES = [0.001, 0.003, 0.01, 0.02, 0.03]
+
+
+def _if_worth_refits(choices: list[float]) -> Choices:
+    """A network is slow to fit. A search pays in a large holdout contest, where validation is as
+    good as the test, and not in windows of time, where popularity decides the score."""
+    return lambda history: choices if not history.timed and history.n_hot >= _MANY_USERS else []
 
 
 class NeuralConfig(ModelConfig):
-    factors: int = Field(default=64, ge=1)
+    factors: int = auto(64, [32, 64, 128], by_default=False, ge=1)
     """The embedding dimension."""
     epochs: int = Field(default=30, ge=1)
     """The largest number of passes over the events."""
@@ -29,9 +37,9 @@ class NeuralConfig(ModelConfig):
     """Training stops when this many validations in a row improve the loss by less than 0.2%."""
     batch: int = Field(default=1024, ge=1)
     """The batch size, in events."""
-    learning_rate: float = Field(default=0.003, gt=0, le=10)
+    learning_rate: float = auto(0.003, _RATES, by_default=False, gt=0, le=10)
     """The learning rate of AdamW."""
-    weight_decay: float = Field(default=0.1, ge=0)
+    weight_decay: float = auto(0.1, [0.01, 0.1, 1], by_default=False, ge=0)
     """The weight decay of AdamW."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where to train; `auto` takes a GPU if there is one that works."""
@@ -59,6 +67,8 @@ class SoftmaxConfig(RankingConfig):
 
 
 class TransformerConfig(SoftmaxConfig):
+    learning_rate: float = auto(0.003, _if_worth_refits([0.001, 0.003]), gt=0, le=10)
+    factors: int = auto(64, _if_worth_refits([64, 128]), ge=1)
     length: int = Field(default=20, ge=1)
     """The sequence length: how many of a user's last events are read."""
     layers: int = Field(default=1, ge=1)
@@ -67,7 +77,7 @@ class TransformerConfig(SoftmaxConfig):
     """The number of attention heads. It must divide `factors`."""
     inner: int = Field(default=128, ge=1)
     """The width of a block's feed-forward layer."""
-    dropout: float = Field(default=0, ge=0, lt=1)
+    dropout: float = auto(0, _if_worth_refits([0, 0.3]), ge=0, lt=1)
     """The dropout rate."""
 
     @model_validator(mode="after")
@@ -123,7 +133,7 @@ class VAEConfig(SoftmaxConfig):
     """β: the weight of the KL divergence in the loss."""
     negatives: int = Field(default=512, ge=2)
     batch: int = Field(default=8192, ge=1)
-    learning_rate: float = Field(default=0.01, gt=0, le=10)
+    learning_rate: float = auto(0.01, _RATES, by_default=False, gt=0, le=10)
 
 
 class CVAEConfig(VAEConfig):
@@ -143,7 +153,7 @@ class MFConfig(RankingConfig):
     regularisation: float = Field(default=0.01, ge=0)
     """The L2 penalty λ on the embeddings in each batch."""
     batch: int = Field(default=32_768, ge=1)  # Each step updates whole tables, so steps are few.
-    learning_rate: float = Field(default=0.02, gt=0, le=10)
+    learning_rate: float = auto(0.02, _RATES, by_default=False, gt=0, le=10)
     patience: int = Field(default=3, ge=1)
 
 
@@ -156,7 +166,7 @@ class LightGCNConfig(MFConfig):
     """The initial embeddings. With `mf`, that model is fitted first to provide them."""
     events: int = Field(default=400_000, ge=1)  # Each step visits them all.
     regularisation: float = Field(default=0.001, ge=0)
-    learning_rate: float = Field(default=0.03, gt=0, le=10)
+    learning_rate: float = auto(0.03, _RATES, by_default=False, gt=0, le=10)
 
 
 class NeuralMFConfig(NeuralConfig):
@@ -167,4 +177,4 @@ class NeuralMFConfig(NeuralConfig):
     factors: int = Field(default=32, ge=1)
     targets: int = Field(default=10_000_000, ge=1)
     batch: int = Field(default=65_536, ge=1)
-    learning_rate: float = Field(default=0.02, gt=0, le=10)
+    learning_rate: float = auto(0.02, _RATES, by_default=False, gt=0, le=10)

@@ -1,0 +1,1 @@
+"""Models for playlists with titles and artists."""

@@ -13,10 +13,11 @@ from pydantic import ConfigDict, Field
 
 from kion_baselines.data.arrays import Codes, Pairs, scaled
 from kion_baselines.history import History
-from kion_baselines.model import Model, ModelConfig
+from kion_baselines.model import Model
 from kion_baselines.models.playlists.similarity import artist_codes, has_artists, membership
+from kion_baselines.models.registry import create
+from kion_baselines.parameters import ModelConfig
 from kion_baselines.ranking.scores import Scores, SparseScores
-from kion_baselines.registry import create
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM
 

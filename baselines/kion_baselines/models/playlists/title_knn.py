@@ -10,8 +10,9 @@ from scipy import sparse
 from kion_baselines.data import text
 from kion_baselines.data.arrays import Codes, scaled
 from kion_baselines.history import History
-from kion_baselines.model import Model, ModelConfig
+from kion_baselines.model import Model
 from kion_baselines.models.playlists.similarity import Artists, Titles, tracks_of
+from kion_baselines.parameters import ModelConfig
 from kion_baselines.ranking.scores import Scores, SparseScores
 
 

@@ -1,0 +1,1 @@
+"""Models for logs of explicit ratings."""

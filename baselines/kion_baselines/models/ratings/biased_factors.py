@@ -8,7 +8,8 @@ from scipy import sparse
 
 from kion_baselines.data.arrays import Codes, Floats, offsets
 from kion_baselines.history import History
-from kion_baselines.model import Model, ModelConfig
+from kion_baselines.model import Model
+from kion_baselines.parameters import ModelConfig
 from kion_baselines.ranking.scores import FactorScores, Scores
 from kion_kit.errors import KionError
 

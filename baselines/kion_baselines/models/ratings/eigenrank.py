@@ -19,8 +19,9 @@ from scipy import sparse
 
 from kion_baselines.data.arrays import NO_ITEM, Codes, Floats, Offsets, Pairs
 from kion_baselines.history import History
-from kion_baselines.model import Model, ModelConfig
+from kion_baselines.model import Model
 from kion_baselines.models.ratings.biased_factors import rating_matrix
+from kion_baselines.parameters import ModelConfig
 from kion_baselines.ranking.scores import Scores, SparseScores
 
 Rows = tuple[Offsets, Codes, np.ndarray]

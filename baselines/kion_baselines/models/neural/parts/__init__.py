@@ -1,0 +1,1 @@
+"""The data, layers, losses and training loop of the neural models."""

@@ -92,14 +92,17 @@ class TrainingSplit:
         return replace(self, events=self.events.where(keep))
 
 
-def held_out(events: Interactions, share: float, random: Generator) -> Mask:
+def held_out(events: Interactions, share: float, random: Generator, at_the_end: bool) -> Mask:
     """The last window's events of a share of the users who were there before it.
 
     The other users' last window stays in training, because it says most about the next one.
-    A log with no times, or only one window, gives a random fifth of those users' events.
+    A log with no windows, or only one, gives each of those users' last event if the contest hides
+    events `at_the_end` of a history, and else a random fifth of their events.
     """
     late, lengths = events.ages <= 1, np.diff(events.starts)
-    if late.all():
+    if late.all() and at_the_end:
+        late = np.arange(1, len(late) + 1) == events.starts[events.users + 1]
+    elif late.all():
         late = random.random(len(late)) < 0.2
     n_late = np.bincount(events.users[late], minlength=len(lengths))
     eligible = np.flatnonzero((n_late > 0) & (n_late < lengths))

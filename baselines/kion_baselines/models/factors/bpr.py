@@ -18,7 +18,8 @@ from scipy import sparse
 from kion_baselines.data.arrays import Codes
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.models.factors import FactorConfig, newest_events, vectors_for_all_users
+from kion_baselines.models.factors.shared import FactorConfig, newest_events, vectors_for_all_users
+from kion_baselines.parameters import auto
 from kion_baselines.ranking.scores import FactorScores, Scores
 from kion_baselines.runtime.libraries import import_compiled
 
@@ -27,11 +28,11 @@ class BPR(Model):
     """BPR: matrix factorisation that learns to rank a seen item above a random unseen one."""
 
     class Config(FactorConfig):
-        epochs: int = Field(default=30, ge=1)
+        epochs: int = auto(30, [30, 100, 300], ge=1)
         """The number of passes over the events."""
         learning_rate: float = Field(default=0.05, gt=0)
         """The learning rate."""
-        regularisation: float = Field(default=0.03, ge=0)
+        regularisation: float = auto(0.03, [0.003, 0.01, 0.03], ge=0)
         """The L2 penalty λ."""
 
     config: Config

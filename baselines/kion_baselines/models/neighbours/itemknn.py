@@ -20,7 +20,12 @@ from scipy import sparse
 from kion_baselines.data.arrays import Codes, scaled
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.models.neighbours import NeighbourConfig, nearest_neighbours, user_profiles
+from kion_baselines.models.neighbours.shared import (
+    NeighbourConfig,
+    nearest_neighbours,
+    user_profiles,
+)
+from kion_baselines.parameters import auto
 from kion_baselines.ranking.scores import Scores, SparseScores
 from kion_baselines.runtime.libraries import import_compiled
 
@@ -35,12 +40,12 @@ class ItemKNN(Model):
             "normalise": False,
         }
 
-        weighting: Literal["cosine", "tfidf", "bm25"] = "tfidf"
+        weighting: Literal["cosine", "tfidf", "bm25"] = auto("tfidf", ["cosine", "tfidf", "bm25"])
         """The similarity. TF-IDF and BM25 give less weight to users who have seen many items."""
         momentum: float = Field(default=0.5, ge=0)
         longest: int | None = Field(default=500, ge=2)
         """The most events of one user to learn from, since their cost grows with the square."""
-        normalise: bool = True
+        normalise: bool = auto(True, [True, False])
         """Whether each item's similarities are scaled to sum to 1."""
 
     config: Config

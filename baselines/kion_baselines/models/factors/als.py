@@ -18,7 +18,8 @@ from threadpoolctl import threadpool_limits
 from kion_baselines.data.arrays import Codes
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.models.factors import FactorConfig, newest_events, vectors_for_all_users
+from kion_baselines.models.factors.shared import FactorConfig, newest_events, vectors_for_all_users
+from kion_baselines.parameters import auto
 from kion_baselines.ranking.scores import FactorScores, Scores
 from kion_baselines.runtime.libraries import import_compiled
 
@@ -30,9 +31,9 @@ class ALS(Model):
     class Config(FactorConfig):
         iterations: int = Field(default=8, ge=1)
         """The number of alternations between users and items."""
-        regularisation: float = Field(default=30, ge=0)
+        regularisation: float = auto(30, [10, 30, 100], ge=0)
         """The L2 penalty λ."""
-        confidence: float = Field(default=10, gt=0)
+        confidence: float = auto(10, [3, 10, 30, 100], gt=0)
         """α: how much more an event of average weight counts than an unseen pair."""
 
     config: Config

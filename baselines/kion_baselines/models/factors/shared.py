@@ -5,13 +5,13 @@ from pydantic import Field
 
 from kion_baselines.data.arrays import Mask
 from kion_baselines.history import History
-from kion_baselines.model import ModelConfig
+from kion_baselines.parameters import ModelConfig, auto, prior_weight
 
 
 class FactorConfig(ModelConfig):
     as_published = {"weighted": False}
 
-    factors: int = Field(default=32, ge=1)
+    factors: int = auto(32, [32, 64, 128, 256], ge=1)
     """The embedding dimension."""
     weighted: bool = True
     """Whether repeats, watch share and ratings weight the events, or feedback is binary."""
@@ -19,7 +19,7 @@ class FactorConfig(ModelConfig):
     """Train on about this many of the newest events; none uses all."""
     threads: int = Field(default=0, ge=0)
     """The number of threads; 0 uses every core. BPR and LightFM are reproducible only on 1."""
-    popularity_prior: float = Field(default=1, ge=0)
+    popularity_prior: float = prior_weight(1)
 
 
 def newest_events(history: History, count: int | None) -> Mask | bool:

@@ -5,13 +5,14 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from kion_baselines.model import Model, ModelConfig
+from kion_baselines.model import Model
 from kion_baselines.models.frame_model import FrameModel, WrittenOnFrames
-from kion_baselines.prior import PopularityPrior
-from kion_baselines.runtime.user_code import names_in
+from kion_baselines.parameters import ModelConfig
+from kion_baselines.prior import PopularityPrior, has_prior
+from kion_baselines.runtime.user_code import beside, names_in, read_toml
 from kion_kit.errors import KionError, import_extra
 
-RECIPES = Path(__file__).parent / "blend" / "recipes"
+RECIPES = Path(__file__).parents[1] / "blend" / "recipes"
 AnyModel = str | Model | WrittenOnFrames | type
 _WHAT_IS_A_MODEL = (
     "A model is a subclass of kion_baselines.Model, or has the methods fit(interactions) and "
@@ -24,12 +25,16 @@ MODELS = {
     "plain-popular": "popular:PlainPopular",
     "popular": "popular:Popular",
     "history": "own_history:OwnHistory",
-    "itemknn": "itemknn:ItemKNN",
-    "covisit": "covisit:Covisit",
-    "ease": "ease:EASE",
-    "als": "als:ALS",
-    "bpr": "bpr:BPR",
-    "lightfm": "lightfm:LightFM",
+    "itemknn": "neighbours.itemknn:ItemKNN",
+    "userknn": "neighbours.userknn:UserKNN",
+    "rp3beta": "neighbours.rp3beta:RP3Beta",
+    "gf-cf": "neighbours.gfcf:GFCF",
+    "tagknn": "neighbours.tagknn:TagKNN",
+    "covisit": "neighbours.covisit:Covisit",
+    "ease": "neighbours.ease:EASE",
+    "als": "factors.als:ALS",
+    "bpr": "factors.bpr:BPR",
+    "lightfm": "factors.lightfm:LightFM",
     "svd": "ratings.svd:SVD",
     "als-ratings": "ratings.als_ratings:RatingsALS",
     "eigenrank": "ratings.eigenrank:EigenRank",
@@ -81,12 +86,30 @@ def create(model: AnyModel, /, **parameters: Any) -> Model:
         raise KionError(f"A {type(model).__name__} is not a model. {_WHAT_IS_A_MODEL}")
     elif model in recipe_names() or model.lower().endswith(".toml"):
         path = RECIPES / f"{model}.toml" if model in recipe_names() else Path(model)
-        created = names_in(_BLEND)["Blend"].from_file(path, parameters)
+        created = _from_file(path, parameters)
     else:
         created = _instantiate(model_class(model), parameters)
     if isinstance(created, PopularityPrior):
         created = created.model
-    return PopularityPrior(created) if created.config.popularity_prior else created
+    return PopularityPrior(created) if has_prior(created) else created
+
+
+def _names_another(model: object) -> bool:
+    """Whether it is itself a file of parameters. Such files could name each other without end."""
+    return str(model).lower().endswith(".toml") and "model" in read_toml(Path(str(model)))
+
+
+def _from_file(path: Path, parameters: dict[str, Any]) -> Model:
+    """A recipe, or a `model` with its `parameters`, as `kion tune` writes them."""
+    fields = read_toml(path)
+    if "model" not in fields:
+        return names_in(_BLEND)["Blend"].from_file(path, parameters)
+    model, stored = fields.pop("model"), fields.pop("parameters", {})
+    if fields or not isinstance(stored, dict) or _names_another(model):
+        raise KionError(f'{path} must hold only model = "NAME" and a [parameters] table.')
+    # TOML has no null, so the word stands for it, as it does in --param.
+    stored = {name: None if value == "none" else value for name, value in stored.items()}
+    return create(beside(path, model), **stored | parameters)
 
 
 def _instantiate(kind: type, parameters: dict[str, Any]) -> Model:

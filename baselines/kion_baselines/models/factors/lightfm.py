@@ -17,7 +17,7 @@ from kion_baselines.data.arrays import Codes, scaled
 from kion_baselines.data.attributes import Attributes
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.models.factors import FactorConfig, newest_events, vectors_for_all_users
+from kion_baselines.models.factors.shared import FactorConfig, newest_events, vectors_for_all_users
 from kion_baselines.ranking.scores import FactorScores, Scores
 from kion_baselines.runtime.workers import cores
 from kion_kit.errors import import_extra

@@ -20,7 +20,12 @@ from scipy import sparse
 from kion_baselines.data.arrays import Codes, Floats, Offsets, offsets, scaled
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.models.neighbours import NeighbourConfig, nearest_neighbours, user_profiles
+from kion_baselines.models.neighbours.shared import (
+    NeighbourConfig,
+    nearest_neighbours,
+    user_profiles,
+)
+from kion_baselines.parameters import auto
 from kion_baselines.ranking.scores import Scores, SparseScores
 
 
@@ -35,9 +40,11 @@ class Covisit(Model):
             "shrinkage": None,
         }
 
+        beta: float = auto(0, [0, 0.25, 0.5], ge=0)
+        """A count is divided by this power of the neighbour's popularity."""
         span: int = Field(default=20, ge=1)
         """The largest distance, in events, between the two events of a pair."""
-        closeness: float = Field(default=0.5, ge=0)
+        closeness: float = auto(0.5, [0, 0.5, 1, 1.5], ge=0)
         """A pair at distance d has the weight 1 / d to this power."""
         backward: float = Field(default=0.5, ge=0)
         """The weight of a pair in which the neighbour came first."""
@@ -55,6 +62,7 @@ class Covisit(Model):
         weights = decay * (history.weights if config.weighted else 1)
         shares = np.bincount(history.items, weights) / weights.sum()
         growth = (history.trend / np.maximum(shares, 1e-12)) ** config.momentum
+        growth /= (history.counts / history.counts.mean()) ** config.beta
         weights = (weights * growth[history.items]).astype(np.float32)
         steps = np.arange(-span, span + 1)
         by_step = np.maximum(abs(steps), 1.0) ** -config.closeness

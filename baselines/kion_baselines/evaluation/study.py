@@ -1,0 +1,113 @@
+"""A longer search than `auto` makes, by Optuna, on the same validation cuts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+from optuna.trial import TrialState
+
+from kion_baselines.history import History
+from kion_baselines.model import Model
+from kion_baselines.models.registry import create
+from kion_baselines.runtime.cache import digest
+from kion_baselines.validation.cuts import validation_cuts
+from kion_baselines.validation.tuning import Parameters, ParameterSearch, can_compare
+from kion_kit.errors import KionError
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    number: int
+    parameters: Parameters
+    score: float
+
+
+def tune(
+    name: str,
+    history: History,
+    trials: int,
+    journal: Path,
+    fixed: Parameters,
+    choices: dict[str, list[Any]],
+    on_trial: Callable[[TrialResult], None],
+) -> TrialResult:
+    """Run trials until `journal` has `trials` of this search, and return the best one.
+
+    `fixed` parameters are not searched. `choices` add parameters to the search, or narrow them.
+    """
+    model = create(name, **fixed)
+    space = _search_space(model, history, skip=fixed) | {
+        key: CategoricalDistribution(values) for key, values in choices.items()
+    }
+    if not space:
+        raise KionError(f"{name} has nothing to search. Name a parameter with --vary KEY=A,B,C.")
+    for key, values in choices.items():  # A misspelt name is refused before any long work.
+        for value in values:
+            create(name, **fixed | {key: value})
+    cuts = validation_cuts(history, model.config.seed)
+    if not can_compare(cuts):
+        raise KionError("The training data is too short to cut validation data from it.")
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    backend = JournalFileBackend(str(journal), JournalFileOpenLock(str(journal)))
+    study = optuna.create_study(
+        storage=JournalStorage(backend),
+        study_name=digest(name, history.fingerprint, repr(fixed), repr(space)),
+        direction="maximize",
+        load_if_exists=True,
+    )
+    done = len(study.get_trials(states=[TrialState.COMPLETE, TrialState.PRUNED]))
+    if not done:  # The first trial is what `auto` would choose, so the result is never below it.
+        start = dict(model.config) | ParameterSearch(model, history, cuts).best
+        shared = space.keys() & start.keys()
+        study.enqueue_trial({key: start[key] for key in shared if _allows(space[key], start[key])})
+    for number in range(done + 1, trials + 1):
+        # A seed for each trial makes a resumed search the same as an unbroken one.
+        study.sampler = optuna.samplers.TPESampler(seed=(model.config.seed + number) % 2**32)
+        trial = study.ask(space)
+        try:
+            candidate = create(name, **fixed | trial.params)
+        except KionError:  # Values can clash, such as a dimension that the heads do not divide.
+            study.tell(trial, state=TrialState.PRUNED)
+            continue
+        score = fmean(
+            cut.per_user(cut.fit(candidate.with_parameters())).mean()
+            for cut in cuts
+            if len(cut.users)
+        )
+        trial.set_user_attr("number", number)
+        study.tell(trial, score)
+        on_trial(TrialResult(number, trial.params, score))
+    return TrialResult(study.best_trial.user_attrs["number"], study.best_params, study.best_value)
+
+
+def _search_space(model: Model, history: History, skip: Parameters) -> dict[str, BaseDistribution]:
+    """Any number between a parameter's lowest and highest choice, or else one of its choices."""
+    space: dict[str, BaseDistribution] = {}
+    for name, search in model.config.searches().items():
+        values, start = search.choices_for(history), getattr(model.config, name)
+        is_off = name == "popularity_prior" and not start and name not in model.config.undecided
+        if name in skip or not values or is_off:
+            continue
+        values = list(dict.fromkeys([start, *values]))
+        if any(type(value) not in (int, float) for value in values):
+            space[name] = CategoricalDistribution(values)
+            continue
+        is_whole = type(model.config).model_fields[name].annotation is int
+        kind = IntDistribution if is_whole else FloatDistribution
+        space[name] = kind(min(values), max(values), log=min(values) > 0)
+    return space
+
+
+def _allows(distribution: BaseDistribution, value: Any) -> bool:
+    return not isinstance(distribution, CategoricalDistribution) or value in distribution.choices

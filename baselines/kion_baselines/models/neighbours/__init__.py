@@ -1,0 +1,1 @@
+"""Models that score by similar items or similar users."""
