@@ -5,8 +5,8 @@
 2. A softmax regression, trained on past cut-offs, predicts how the 100 leading items will share
    the next window's hits. Their levels are moved halfway to that prediction.
 
-A log of a few windows is too short for either step. Unless one half-life won in every one of
-its windows, the forecast is the plain count of the last window.
+A log of a few windows is too short for either step. Unless one half-life won in each of three or
+more windows, the forecast is the plain count of the last window.
 """
 
 from dataclasses import dataclass
@@ -61,8 +61,8 @@ def forecast_popularity(
     column = int(np.argmax(smoothed)) if gains.any() else _DEFAULT_HALF_LIFE
     forecast = _level(shares, column)
     if cut_offs < _FEWEST_WINDOWS * STEPS:
-        always_wins = len(gains) > 1 and (gains[:, column] > gains[:, _DEFAULT_HALF_LIFE]).all()
-        if not always_wins and ages.max() > 1:
+        always_wins = len(gains) > 2 and (gains[:, column] > gains[:, _DEFAULT_HALF_LIFE]).all()
+        if not always_wins:
             column = _DEFAULT_HALF_LIFE
             recent = _shares_of_viewers(starts, items, (hits > 0) & (ages <= 1), n_items)
             forecast = 0.99 * recent + 0.01 * shares[:, 0]
