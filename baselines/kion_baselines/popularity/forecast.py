@@ -4,23 +4,20 @@
    would have done best in the last windows gives each item's level.
 2. A softmax regression, trained on past cut-offs, predicts how the 100 leading items will share
    the next window's hits. Their levels are moved halfway to that prediction.
-
-A log of a few windows is too short for either step. Unless one half-life won in each of three or
-more windows, the forecast is the plain count of the last window.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from kion_baselines.data.arrays import NO_ITEM, Codes, Floats, Mask, Offsets, Pairs
+from kion_baselines.data.arrays import NO_ITEM, Codes, Floats, Offsets, Pairs
 from kion_baselines.popularity.decayed_counts import HALF_LIVES, STEPS, DecayedCounts, count_hits
 from kion_baselines.popularity.softmax import fit_softmax
 
 _MOST_WINDOWS = 26
-_FEWEST_WINDOWS = 5
+_FEWEST_WINDOWS = 5  # A shorter log keeps its levels, with no regression.
 _HALF_LIFE_TRIAL_WINDOWS = 6
-_DEFAULT_HALF_LIFE = 6  # The column of half a window.
+_DEFAULT_HALF_LIFE = 7  # The column of a quarter of a window, for a log too short to try others.
 _TRACKED_ITEMS = 3000
 _LEADERS = 100
 _L2_PENALTY = 5.0
@@ -55,27 +52,12 @@ def forecast_popularity(
     outcomes = np.zeros_like(running)
     outcomes[STEPS:] = running[STEPS:] - running[:-STEPS]
 
-    gains = _trial_gains(past, outcomes)
-    # A broad peak is a safer choice than a lucky spike.
-    smoothed = np.convolve(np.pad(gains.sum(axis=0), 1, mode="edge"), [1, 2, 1], mode="valid")
-    column = int(np.argmax(smoothed)) if gains.any() else _DEFAULT_HALF_LIFE
+    column = _best_half_life(past, outcomes)
     forecast = _level(shares, column)
-    if cut_offs < _FEWEST_WINDOWS * STEPS:
-        always_wins = len(gains) > 2 and (gains[:, column] > gains[:, _DEFAULT_HALF_LIFE]).all()
-        if not always_wins:
-            column = _DEFAULT_HALF_LIFE
-            recent = _shares_of_viewers(starts, items, (hits > 0) & (ages <= 1), n_items)
-            forecast = 0.99 * recent + 0.01 * shares[:, 0]
-    else:
+    if cut_offs >= _FEWEST_WINDOWS * STEPS:
         leaders, predicted = _predict_leaders(past, outcomes, column)
         forecast[tracked[leaders]] = predicted * forecast[tracked[leaders]].sum()
     return PopularityForecast(shares, float(HALF_LIVES[column]), np.maximum(forecast, 1e-12))
-
-
-def _shares_of_viewers(starts: Offsets, items: Codes, events: Mask, n_items: int) -> Floats:
-    pairs = np.repeat(np.arange(len(starts) - 1), np.diff(starts)) * n_items + items
-    viewers = np.bincount(np.unique(pairs[events]) % n_items, minlength=n_items)
-    return (viewers / max(viewers.sum(), 1)).astype(np.float32)
 
 
 def _level(shares: Floats, column: int) -> Floats:
@@ -95,17 +77,20 @@ def _top(scores: Floats, k: int) -> Offsets:
     return contenders[np.argsort(-scores[contenders], kind="stable")[:k]]
 
 
-def _trial_gains(past: DecayedCounts, outcomes: np.ndarray) -> np.ndarray:
-    """The last windows × HALF_LIVES: how well the top items at each half-life would have done."""
-    cut_offs = range(STEPS, len(outcomes), STEPS)[:_HALF_LIFE_TRIAL_WINDOWS]
-    gains = np.zeros((len(cut_offs), len(HALF_LIVES)))
-    for window, cut_off in enumerate(cut_offs):
+def _best_half_life(past: DecayedCounts, outcomes: np.ndarray) -> int:
+    """The column of HALF_LIVES whose top items would have done best in the last windows."""
+    gains = np.zeros(len(HALF_LIVES))
+    for cut_off in range(STEPS, len(outcomes), STEPS)[:_HALF_LIFE_TRIAL_WINDOWS]:
         for column in range(len(HALF_LIVES)):
             level = _level(past.shares[cut_off], column)
             top = _top(level, 20)
-            votes = outcomes[cut_off, top] * (level[top] > 0)
-            gains[window, column] = votes @ (1 / np.arange(1, len(top) + 1))
-    return gains[gains.any(axis=1)]
+            gains[column] += (
+                outcomes[cut_off, top] * (level[top] > 0) @ (1 / np.r_[1 : len(top) + 1])
+            )
+    if not gains.any():
+        return _DEFAULT_HALF_LIFE
+    # A broad peak is a safer choice than a lucky spike.
+    return int(np.argmax(np.convolve(np.pad(gains, 1, mode="edge"), [1, 2, 1], mode="valid")))
 
 
 def _predict_leaders(
