@@ -24,8 +24,7 @@ from kion_baselines.models.registry import model_class
 from kion_baselines.prediction import as_frame, predict, top_items
 from kion_kit.manifest import HoldoutRule, Manifest
 from kion_kit.reading.source import SourceOptions, load_log
-from kion_kit.release import Release
-from kion_kit.release.cutting import Holdout, cut_before
+from kion_kit.release import Holdout, Release, cut_before
 from kion_scorer.evaluation import Evaluator
 
 RECBOLE_TRANSFORMER = {"layers": 2, "inner": 256, "length": 50}

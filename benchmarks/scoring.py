@@ -10,7 +10,7 @@ import polars as pl
 from benchmarks.formats import FORMATS
 from benchmarks.harness import best_of, compare, peer
 from kion_kit.manifest import BOARDS, Manifest
-from kion_kit.release.cutting import Labels
+from kion_kit.release.labels import Labels
 from kion_kit.release.roster import Roster
 from kion_scorer import Evaluator
 

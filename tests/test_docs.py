@@ -14,7 +14,7 @@ from kion_baselines.models.registry import MODELS, recipe_names
 from kion_cli.main import app
 from kion_kit.manifest import Manifest
 from kion_kit.split import SplitOptions, split
-from kion_server.settings import ContestSettings
+from kion_server.policy.settings import ContestSettings
 from tests.baselines.planted import planted_log
 from tests.guides import follow
 

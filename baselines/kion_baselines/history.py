@@ -14,7 +14,7 @@ from kion_baselines.popularity.forecast import PopularityForecast, forecast_popu
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER, IdIndex, distinct_ids
 from kion_kit.release import Release
-from kion_kit.release.cutting import counts_as_hit
+from kion_kit.release.labels import counts_as_hit
 
 _RARE_REPEATS = 0.005
 _COMMON_REPEATS = 0.05

@@ -7,8 +7,7 @@ import typer
 if TYPE_CHECKING:
     from kion_kit.reading.roles import RoleColumn
     from kion_kit.reading.source import SourceOptions
-    from kion_kit.release import Release
-    from kion_kit.release.cutting import Holdout
+    from kion_kit.release import Holdout, Release
 
 
 def read_for_backtest(

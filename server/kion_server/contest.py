@@ -16,7 +16,6 @@ from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
 from kion_kit.support.translation import _
-from kion_server import rules
 from kion_server.course import (
     RESERVED_NAMES,
     Course,
@@ -25,8 +24,9 @@ from kion_server.course import (
     is_contest_name,
     is_course,
 )
-from kion_server.errors import Unavailable
-from kion_server.settings import ContestSettings
+from kion_server.messages.errors import Unavailable
+from kion_server.policy import rules
+from kion_server.policy.settings import ContestSettings
 from kion_server.storage.schema import ContestRow, Entry, Team
 from kion_server.storage.store import SQLITE_FILE, Clock, Store, read_identity, system_clock
 

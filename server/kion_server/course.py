@@ -16,7 +16,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
-from kion_server.settings import CourseSettings
+from kion_server.policy.settings import CourseSettings
 from kion_server.storage.database import Database
 from kion_server.storage.files import durable
 from kion_server.storage.schema import Account, ContestRow, CourseRow, Opening

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, BinaryIO
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
-from kion_server import rules
 from kion_server.accounts import accounts, credentials, teams
 from kion_server.accounts.credentials import Kind
 from kion_server.admin import backup, extensions
@@ -22,13 +21,14 @@ from kion_server.boards.gradebook import Standings
 from kion_server.contest import Contest, State, contest_row, open_contests, open_folder
 from kion_server.course import Course
 from kion_server.entries import intake, pruning, solutions
-from kion_server.errors import NotFound, Stale
-from kion_server.grading import GradingRule
-from kion_server.outcomes import Confirm, Outcome, Question, refuse_if_risky
-from kion_server.rules import Phase
-from kion_server.settings import ContestSettings, format_instant
+from kion_server.messages.errors import NotFound, Stale
+from kion_server.messages.outcomes import Confirm, Outcome, Question, refuse_if_risky
+from kion_server.messages.text import one_line
+from kion_server.policy import rules
+from kion_server.policy.grading import GradingRule
+from kion_server.policy.rules import Phase
+from kion_server.policy.settings import ContestSettings, format_instant
 from kion_server.storage.schema import MAX_ID, Entry, Opening, Team
-from kion_server.text import one_line
 
 if TYPE_CHECKING:
     from kion_server.entries.label_changes import LabelChange

@@ -17,12 +17,12 @@ from kion_server.boards import results
 from kion_server.contest import Contest, State, contest_row
 from kion_server.entries import entries, intake
 from kion_server.entries.scoring import score_columns
-from kion_server.errors import Forbidden, TooMany
-from kion_server.rules import Phase
-from kion_server.settings import format_instant
+from kion_server.messages.errors import Forbidden, TooMany
+from kion_server.messages.text import MAX_NOTE, limited, one_line
+from kion_server.policy.rules import Phase
+from kion_server.policy.settings import format_instant
 from kion_server.storage.files import private_file, sync
 from kion_server.storage.schema import Account, Entry, Team
-from kion_server.text import MAX_NOTE, limited, one_line
 
 MAX_FILE_NAME = 120
 

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from kion_kit.manifest import Columns, HoldoutRule, Manifest
-from kion_kit.release import Release
-from kion_kit.release.cutting import cut_before
+from kion_kit.release import Release, cut_before
 
 GENRES = ["jazz", "horror", "cooking", "football", "space", "poetry"]
 PER_GENRE = 20

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kion_kit.errors import KionError
-from kion_server import rules
-from kion_server.rules import Attempt, Scored
-from kion_server.settings import ContestSettings
+from kion_server.policy import rules
+from kion_server.policy.rules import Attempt, Scored
+from kion_server.policy.settings import ContestSettings
 
 NOON = datetime(2030, 5, 1, 12, tzinfo=UTC)
 TICK = timedelta(microseconds=1)

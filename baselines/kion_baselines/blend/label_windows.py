@@ -13,7 +13,7 @@ from kion_baselines.history import History
 from kion_baselines.runtime.timing import stage
 from kion_baselines.validation.cuts import labelled_users, past_holdout
 from kion_kit.ids import ITEM, UNKNOWN, USER
-from kion_kit.release.cutting import Holdout
+from kion_kit.release import Holdout
 
 _MOST_HOLDOUTS = 4
 _ENOUGH_FULL_WINDOWS = 8  # Further windows only help where each has few users.

@@ -23,8 +23,8 @@ from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, UNKNOWN, USER
 from kion_kit.options import SourceOptions
 from kion_kit.reading.log_source import LogSource
-from kion_kit.release import Release
-from kion_kit.release.cutting import Holdout, cut_before, labels_of
+from kion_kit.release import Holdout, Release, cut_before
+from kion_kit.release.labels import labels_of
 from kion_kit.splitting.backtest_data import load_for_backtest
 from kion_kit.splitting.window_check import check_windows
 from kion_scorer.evaluation import Evaluator

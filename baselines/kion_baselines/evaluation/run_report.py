@@ -3,6 +3,7 @@
 import polars as pl
 from matplotlib.figure import Figure
 
+from kion_baselines.blend.features.glossary import meaning_of
 from kion_baselines.blend.pipeline import Blend
 from kion_baselines.evaluation.run import Run
 from kion_baselines.validation.cuts import SOURCE_DEPTH, Validation
@@ -28,7 +29,7 @@ def run_report(run: Run) -> str:
         sections.append(_scores(run, validation, users))
         if isinstance(run.model, Blend) and validation.candidates is not None:
             sections += [_recall(validation, validation.candidates), _importance(run.model)]
-        sections.append(_examples(validation, users))
+        sections.append(_examples(validation, users, run.history.release.items))
     costs = [(name, cost.seconds, cost.peak_gb) for name, cost in run.costs.items()]
     sections.append(
         Section(
@@ -104,10 +105,12 @@ def _recall(validation: Validation, candidates: pl.DataFrame) -> Section:
 
 def _importance(blend: Blend) -> Section:
     table = blend.feature_importance()
+    names = table["feature"].head(25)
     return Section(
         "Feature importance",
         f"The 25 most used of {table.height} features.",
         _bars(table.head(25).reverse()),
+        pl.DataFrame({"feature": names, "meaning": [meaning_of(name) for name in names]}),
     )
 
 
@@ -124,12 +127,10 @@ def _bars(table: pl.DataFrame) -> Figure:
     return figure
 
 
-def _examples(validation: Validation, users: pl.DataFrame) -> Section:
+def _examples(validation: Validation, users: pl.DataFrame, items: pl.DataFrame) -> Section:
     release = validation.release
     titles = (
-        release.items.select(ITEM, "title").drop_nulls()
-        if "title" in release.items.columns
-        else pl.DataFrame()
+        items.select(ITEM, "title").drop_nulls() if "title" in items.columns else pl.DataFrame()
     )
     title_of = dict(titles.iter_rows())
     blocks: list[str | pl.DataFrame] = ["One user for each length of history. ✓ marks a hit."]

@@ -11,8 +11,7 @@ from kion_baselines.history import History
 from kion_baselines.model import Model
 from kion_baselines.prediction import as_frame, top_items
 from kion_kit.ids import USER
-from kion_kit.release import Release
-from kion_kit.release.cutting import Holdout, cut_before
+from kion_kit.release import Holdout, Release, cut_before
 from kion_scorer.evaluation import Evaluator
 
 SOURCE_DEPTH = 100

@@ -33,3 +33,8 @@ class Holdout:
     @classmethod
     def of(cls, release: Release, hidden: HiddenEvents) -> Self:
         return cls(release, labels_of(hidden, release.manifest), hidden)
+
+
+def cut_before(log: Release, end: datetime, back: int, windows: int) -> Holdout:
+    """Train on all that is more than `back` windows before `end`, and hide the next `windows`."""
+    return Holdout.of(*partition.by_windows(log, end, back, windows))

@@ -14,10 +14,10 @@ from kion_server.accounts import credentials, teams
 from kion_server.accounts.credentials import Kind
 from kion_server.accounts.throttle import Limit
 from kion_server.course import Course
-from kion_server.errors import Forbidden, NotFound, NotSignedIn
-from kion_server.outcomes import Outcome
+from kion_server.messages.errors import Forbidden, NotFound, NotSignedIn
+from kion_server.messages.outcomes import Outcome
+from kion_server.messages.text import MAX_NAME, limited, name_key, valid_name
 from kion_server.storage.schema import Account, Invitation, Person
-from kion_server.text import MAX_NAME, limited, name_key, valid_name
 
 MIN_PASSWORD = 8
 MAX_PASSWORD = 256

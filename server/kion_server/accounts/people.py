@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from kion_kit.errors import KionError
 from kion_server.accounts import roster_changes, teams
 from kion_server.accounts.roster_changes import RosterChanges, StoredPerson, label
-from kion_server.errors import NotFound
+from kion_server.messages.errors import NotFound
 from kion_server.storage.schema import Account, Invitation, Person
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kion_kit.errors import KionError
-from kion_server.text import name_key
+from kion_server.messages.text import name_key
 
 Fields = Mapping[str, str]
 """A person's filled cells, by column name."""

@@ -13,7 +13,7 @@ from kion_kit.parsing.formats.table_start import find_layout
 from kion_kit.parsing.formats.tables import read_head, read_table
 from kion_kit.parsing.formats.unpack import TooLarge
 from kion_kit.reading.source_files import sole_table
-from kion_server.text import one_line
+from kion_server.messages.text import one_line
 
 MAX_BYTES = 20 << 20
 MAX_COLUMNS = 100

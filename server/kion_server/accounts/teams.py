@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
 from kion_kit.support.translation import _
-from kion_server import rules
 from kion_server.contest import Contest, State, contest_row
-from kion_server.errors import Forbidden, NotFound
-from kion_server.outcomes import Outcome
+from kion_server.messages.errors import Forbidden, NotFound
+from kion_server.messages.outcomes import Outcome
+from kion_server.messages.text import MAX_NAME, name_key, one_line, valid_name
+from kion_server.policy import rules
 from kion_server.storage.schema import Account, Entry, Solution, Team
-from kion_server.text import MAX_NAME, name_key, one_line, valid_name
 
 
 def new_code() -> str:

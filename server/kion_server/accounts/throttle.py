@@ -9,7 +9,7 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from kion_kit.support.translation import _
-from kion_server.errors import TooMany
+from kion_server.messages.errors import TooMany
 from kion_server.storage.schema import Strike
 
 WINDOW = timedelta(minutes=10)

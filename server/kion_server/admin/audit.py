@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from kion_server.outcomes import Outcome
-from kion_server.settings import TypedSettings
+from kion_server.messages.outcomes import Outcome
+from kion_server.messages.text import MAX_NOTE, limited
+from kion_server.policy.settings import TypedSettings
 from kion_server.storage.database import DatabaseFailure
 from kion_server.storage.store import Store
-from kion_server.text import MAX_NOTE, limited
 
 log = logging.getLogger("kion.server")
 

@@ -14,9 +14,9 @@ from kion_server.admin import backup
 from kion_server.admin.audit import AuditLog
 from kion_server.contest import Contest, course_of
 from kion_server.course import ORGANISER, Course
-from kion_server.errors import NotFound, Stale
-from kion_server.outcomes import Confirm, Outcome, Question, refuse_if_risky
-from kion_server.settings import CourseSettings
+from kion_server.messages.errors import NotFound, Stale
+from kion_server.messages.outcomes import Confirm, Outcome, Question, refuse_if_risky
+from kion_server.policy.settings import CourseSettings
 from kion_server.storage.schema import Account, CourseRow, Invitation, Person
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from sqlalchemy.orm import Session
 from kion_kit.errors import KionError
 from kion_server.accounts import accounts, people, teams
 from kion_server.contest import Contest, State
-from kion_server.errors import NotFound
-from kion_server.settings import parse_instant
+from kion_server.messages.errors import NotFound
+from kion_server.policy.settings import parse_instant
 from kion_server.storage.schema import Account, Team
 
 

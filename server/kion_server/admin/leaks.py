@@ -13,9 +13,9 @@ from kion_kit import hidden
 from kion_kit.ids import ITEM, USER
 from kion_kit.release import Release
 from kion_kit.splitting.pseudonyms import SOURCE
-from kion_server import rules
 from kion_server.contest import Contest, all_contests
-from kion_server.settings import ContestSettings
+from kion_server.policy import rules
+from kion_server.policy.settings import ContestSettings
 
 NOTICEABLE_SHARE = 0.01
 """A release leaks if it has this share of the labels, beyond those that chance would give it."""

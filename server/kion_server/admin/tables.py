@@ -12,13 +12,13 @@ from sqlalchemy import Select, func, select
 from kion_kit.hidden import read_key
 from kion_kit.ids import ITEM, USER
 from kion_kit.splitting.pseudonyms import SOURCE
-from kion_server import rules
 from kion_server.accounts import people
 from kion_server.boards import boards, gradebook
 from kion_server.boards.boards import BoardName, Row
 from kion_server.contest import Contest, course_of
 from kion_server.course import Course
-from kion_server.errors import NotFound
+from kion_server.messages.errors import NotFound
+from kion_server.policy import rules
 from kion_server.storage.schema import (
     Account,
     AuditEvent,

@@ -10,11 +10,11 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from kion_kit.support.translation import _
-from kion_server import rules
 from kion_server.contest import Contest, State
 from kion_server.entries import finals
-from kion_server.errors import Forbidden
-from kion_server.rules import Scored
+from kion_server.messages.errors import Forbidden
+from kion_server.policy import rules
+from kion_server.policy.rules import Scored
 from kion_server.storage.schema import Entry, Revision, Team
 
 

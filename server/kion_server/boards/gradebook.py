@@ -7,14 +7,14 @@ from typing import Self
 
 from sqlalchemy import select
 
-from kion_server import rules
 from kion_server.boards import boards
 from kion_server.boards.boards import BoardName
 from kion_server.contest import Contest, State, open_contests
 from kion_server.course import Course
-from kion_server.grading import GradingRule, add_points
+from kion_server.messages.text import name_key
+from kion_server.policy import rules
+from kion_server.policy.grading import GradingRule, add_points
 from kion_server.storage.schema import Account, Team
-from kion_server.text import name_key
 
 
 class Remark(StrEnum):

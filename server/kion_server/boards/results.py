@@ -5,11 +5,11 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from kion_kit.errors import KionError
-from kion_server import rules
 from kion_server.boards import boards
 from kion_server.boards.boards import Row
 from kion_server.contest import Contest, Scoring, State, contest_row
 from kion_server.entries import intake
+from kion_server.policy import rules
 from kion_server.storage.schema import Entry, Revision
 
 

@@ -10,10 +10,10 @@ from typing import Any
 from kion_kit.support.progress import progress
 from kion_scorer.intervals import Estimate
 from kion_scorer.significance import paired
-from kion_server import rules
 from kion_server.boards.boards import FinalRow
 from kion_server.contest import Contest, Scoring
 from kion_server.entries.scoring import stored_submission
+from kion_server.policy import rules
 from kion_server.storage.schema import Entry, Revision
 
 

@@ -6,14 +6,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kion_kit.support.translation import _
-from kion_server import rules
 from kion_server.accounts import teams
 from kion_server.contest import Contest, State
-from kion_server.errors import NotFound
-from kion_server.outcomes import Outcome
-from kion_server.rules import Phase
+from kion_server.messages.errors import NotFound
+from kion_server.messages.outcomes import Outcome
+from kion_server.messages.text import MAX_NOTE, limited
+from kion_server.policy import rules
+from kion_server.policy.rules import Phase
 from kion_server.storage.schema import Account, Entry, Team
-from kion_server.text import MAX_NOTE, limited
 
 
 def quota_of(session: Session, state: State, team: Team, now: datetime) -> rules.Quota:

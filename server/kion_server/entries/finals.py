@@ -7,12 +7,12 @@ from sqlalchemy import Row
 
 from kion_kit.errors import KionError
 from kion_kit.support.translation import _
-from kion_server import rules
 from kion_server.accounts import teams
 from kion_server.contest import Contest, State
 from kion_server.entries import entries
-from kion_server.outcomes import Outcome
-from kion_server.rules import Scored
+from kion_server.messages.outcomes import Outcome
+from kion_server.policy import rules
+from kion_server.policy.rules import Scored
 from kion_server.storage.schema import Account, Entry
 
 COLUMNS = (

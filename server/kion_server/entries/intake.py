@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from sqlalchemy import select
 
 from kion_server.contest import Contest
-from kion_server.errors import Unavailable
+from kion_server.messages.errors import Unavailable
 from kion_server.storage.schema import Entry
 
 LONGEST_WAIT_SECONDS = 600

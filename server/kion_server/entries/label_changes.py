@@ -9,12 +9,12 @@ from sqlalchemy import select
 
 from kion_kit import hidden
 from kion_kit.ids import ITEM, USER
-from kion_kit.release.cutting import Labels
 from kion_kit.release.folder import read_roster
+from kion_kit.release.labels import Labels
 from kion_scorer.evaluation import Evaluator
 from kion_server.contest import Contest, State
 from kion_server.entries import pruning
-from kion_server.outcomes import Question
+from kion_server.messages.outcomes import Question
 from kion_server.storage.schema import Entry
 
 LARGE_LOSS = 0.05

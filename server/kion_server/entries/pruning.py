@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from kion_server import rules
 from kion_server.contest import Contest, State
 from kion_server.entries import finals
-from kion_server.rules import Scored
+from kion_server.policy import rules
+from kion_server.policy.rules import Scored
 from kion_server.storage.schema import Entry
 
 

@@ -16,12 +16,12 @@ from kion_kit.errors import KionError
 from kion_kit.support.translation import _
 from kion_server.accounts import teams
 from kion_server.contest import Contest, State
-from kion_server.errors import Forbidden, NotFound
-from kion_server.outcomes import Outcome
-from kion_server.rules import Phase
+from kion_server.messages.errors import Forbidden, NotFound
+from kion_server.messages.outcomes import Outcome
+from kion_server.messages.text import MAX_NOTE, limited
+from kion_server.policy.rules import Phase
 from kion_server.storage.files import durable, new_zip
 from kion_server.storage.schema import Account, Solution, Team
-from kion_server.text import MAX_NOTE, limited
 
 MAX_MEGABYTES = 50
 _MAX_FILE_NAME = 60

@@ -8,7 +8,7 @@ import polars as pl
 
 from kion_kit.ids import ITEM, USER
 from kion_kit.manifest import Manifest
-from kion_kit.release.cutting import RATING
+from kion_kit.release.labels import RATING
 from kion_kit.release.roster import Roster
 from kion_scorer import Evaluator
 from kion_scorer.metrics import POOLED

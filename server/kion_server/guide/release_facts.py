@@ -16,7 +16,7 @@ from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER
 from kion_kit.release.folder import SAMPLE, read_roster
 from kion_kit.support.translation import _
-from kion_server.errors import Unavailable
+from kion_server.messages.errors import Unavailable
 
 T = TypeVar("T")
 

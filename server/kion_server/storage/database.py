@@ -25,7 +25,7 @@ from sqlalchemy.orm import Session
 from sqlalchemy.schema import CreateSchema
 
 from kion_kit.errors import KionError, import_extra
-from kion_server.errors import Unavailable
+from kion_server.messages.errors import Unavailable
 from kion_server.storage.schema import REVISION, Base
 
 _WRITER_LOCK = int.from_bytes(b"kion")

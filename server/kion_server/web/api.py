@@ -20,12 +20,13 @@ from kion_server.boards import boards
 from kion_server.boards.boards import Board, BoardName
 from kion_server.entries import entries, finals, intake, views
 from kion_server.entries.views import EntryView, TeamView
-from kion_server.errors import NotFound
-from kion_server.rules import Phase
+from kion_server.messages.errors import NotFound
+from kion_server.messages.text import MAX_NAME, MAX_NOTE
+from kion_server.policy.rules import Phase
 from kion_server.storage.schema import MAX_ID
-from kion_server.text import MAX_NAME, MAX_NOTE
-from kion_server.web import downloads, uploads
-from kion_server.web.visit import Asked
+from kion_server.web import downloads
+from kion_server.web.requests import uploads
+from kion_server.web.requests.visit import Asked
 
 
 class Problem(BaseModel):

@@ -15,11 +15,13 @@ from kion_server.contest import IDLE_AFTER, Contest, loaded_contests, served_cou
 from kion_server.course import Course
 from kion_server.languages.negotiation import LanguageMiddleware
 from kion_server.organiser import recover
-from kion_server.web import account_pages, api, course_pages, pages, solution_pages
+from kion_server.web import api
 from kion_server.web.admin import pages as admin_pages
-from kion_server.web.dispatch import ContestDispatcher
 from kion_server.web.failures import explain_failures
-from kion_server.web.middleware import Envelope
+from kion_server.web.pages import account_pages, course_pages, solution_pages
+from kion_server.web.pages import contest_pages as pages
+from kion_server.web.requests.dispatch import ContestDispatcher
+from kion_server.web.requests.middleware import Envelope
 
 App = TypeVar("App", bound=FastAPI)
 

@@ -8,7 +8,7 @@ from kion_kit.release import Release
 from kion_kit.support.files import staged
 from kion_kit.support.translation import _
 from kion_server.contest import Contest
-from kion_server.errors import NotFound
+from kion_server.messages.errors import NotFound
 from kion_server.storage.files import new_zip
 
 ARCHIVE = "release.zip"

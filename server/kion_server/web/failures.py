@@ -13,10 +13,10 @@ from starlette.requests import ClientDisconnect
 
 from kion_kit.errors import KionError
 from kion_kit.support.translation import _
-from kion_server.errors import NotSignedIn, TooMany
+from kion_server.messages.errors import NotSignedIn, TooMany
 from kion_server.storage.database import DatabaseFailure
 from kion_server.web.rendering import page, status_of, templates
-from kion_server.web.visit import Visit
+from kion_server.web.requests.visit import Visit
 
 log = logging.getLogger("kion.server")
 

@@ -15,13 +15,13 @@ from markupsafe import Markup
 from kion_kit.errors import KionError
 from kion_kit.support.translation import _, current_language, format_count
 from kion_scorer import TooLargeError
-from kion_server import rules
 from kion_server.entries import views
-from kion_server.errors import Refusal
 from kion_server.languages import dates
 from kion_server.languages.catalogues import LANGUAGE_NAMES
 from kion_server.languages.negotiation import is_english_only
-from kion_server.web.visit import Visit, digest
+from kion_server.messages.errors import Refusal
+from kion_server.policy import rules
+from kion_server.web.requests.visit import Visit, digest
 
 
 @lru_cache(maxsize=64)

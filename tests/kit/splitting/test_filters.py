@@ -10,7 +10,7 @@ import pytest
 from kion_kit import KionError, Release
 from kion_kit.hidden import read_labels
 from kion_kit.relabelling import relabel
-from kion_kit.release.cutting import labels_of
+from kion_kit.release.labels import labels_of
 from kion_kit.split import SplitOptions, split
 from tests.kit.conftest import END
 

@@ -8,7 +8,7 @@ import pytest
 
 from kion_kit.errors import KionError
 from kion_server.admin.spreadsheets import as_xlsx
-from kion_server.settings import ContestSettings
+from kion_server.policy.settings import ContestSettings
 from tests.server.helpers import alert_in
 from tests.server.web.reading import text_of
 

@@ -115,6 +115,6 @@ def test_the_private_board_names_the_rank_that_each_row_is_compared_with(site, m
         )
 
     assert shown(site.visitor, "") == badges
-    monkeypatch.setattr("kion_server.web.board_page.ROWS_PER_PAGE", 4)
+    monkeypatch.setattr("kion_server.web.pages.board_page.ROWS_PER_PAGE", 4)
     for visitor, query in ((site.visitor, "q=team 1"), (teams["team 13"], "page=2")):
         assert len(found := shown(visitor, query)) >= 4 and found.items() <= badges.items()

@@ -11,7 +11,7 @@ from kion_kit.hidden import read_labels
 from kion_scorer import Scorer
 from kion_server import submitting
 from kion_server.boards import boards
-from kion_server.web import chart
+from kion_server.web.pages import chart
 
 
 def test_a_fresh_split_takes_an_upload_and_shows_its_rounded_score(site, tmp_path):
@@ -172,7 +172,7 @@ def test_the_chart_follows_the_leaders_and_the_record_of_all_teams(site, monkeyp
 
 
 def test_the_board_is_searched_and_paged_and_keeps_the_own_row_in_view(site, monkeypatch):
-    monkeypatch.setattr("kion_server.web.board_page.ROWS_PER_PAGE", 1)
+    monkeypatch.setattr("kion_server.web.pages.board_page.ROWS_PER_PAGE", 1)
     site.enter(site.team("Зелёные"), 0.9)
     site.enter(site.team("violet"), 0.5)
     site.enter(own := site.team("orange"), 0.1)

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from kion_server.boards import boards
-from kion_server.web.chart import best_over_time
+from kion_server.web.pages.chart import best_over_time
 from tests.server.web.reading import part, text_of
 
 
@@ -23,7 +23,7 @@ def references(page):
 
 
 def test_baselines_are_in_sight_on_every_page_and_the_sandbox_adds_the_winner(site, monkeypatch):
-    monkeypatch.setattr("kion_server.web.board_page.ROWS_PER_PAGE", 1)
+    monkeypatch.setattr("kion_server.web.pages.board_page.ROWS_PER_PAGE", 1)
     site.enter(site.team("red"), 0.9, 0.5)
     site.enter(site.team("blue"), 0.5, 0.9)
     score = site.enter(site.team("popular", baseline=True), 0.1, 0.3)["public_score"]

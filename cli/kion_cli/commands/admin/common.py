@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     import polars as pl
 
     from kion_server.admin.course_actions import CourseOrganiser
+    from kion_server.messages.outcomes import Question
     from kion_server.organiser import Organiser
-    from kion_server.outcomes import Question
 
 ACTOR = "kion admin"
 

@@ -28,7 +28,7 @@ def new_course(
     """Make a course: several contests with one set of accounts and one gradebook."""
     from kion_server.admin.course_actions import CourseOrganiser
     from kion_server.course import Course
-    from kion_server.settings import CourseSettings
+    from kion_server.policy.settings import CourseSettings
 
     CourseSettings().changed({"title": title})  # A refused title must not leave a course behind.
     with Course.create(folder, database_url) as course:
@@ -48,7 +48,7 @@ def settings(
 ) -> None:
     """Show the settings and dates, or change them."""
     from kion_cli.board_table import print_table
-    from kion_server.settings import read_rules
+    from kion_server.policy.settings import read_rules
 
     if stray := [change for change in changes or [] if "=" not in change]:
         raise typer.BadParameter(f"{stray[0]!r} is not NAME=VALUE. Quote a value that has spaces.")

@@ -15,13 +15,13 @@ from kion_kit.errors import KionError
 from kion_server.accounts.roster_file import read_people
 from kion_server.admin.course_actions import CourseOrganiser
 from kion_server.course import ORGANISER
-from kion_server.errors import NotFound, Stale
+from kion_server.messages.errors import NotFound, Stale
+from kion_server.messages.outcomes import Outcome
+from kion_server.messages.text import one_line
 from kion_server.organiser import Organiser, organiser_of, restore
-from kion_server.outcomes import Outcome
 from kion_server.storage.files import durable
-from kion_server.text import one_line
-from kion_server.web import forms, uploads
-from kion_server.web.visit import Visit, digest
+from kion_server.web.requests import forms, uploads
+from kion_server.web.requests.visit import Visit, digest
 
 
 def organiser_for(visit: Visit) -> Organiser | CourseOrganiser:

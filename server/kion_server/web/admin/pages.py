@@ -17,10 +17,10 @@ from kion_server.admin import spreadsheets, tables
 from kion_server.contest import Contest, find_contest
 from kion_server.course import contest_folders
 from kion_server.organiser import Organiser
-from kion_server.web import forms, uploads
 from kion_server.web.admin import actions
 from kion_server.web.rendering import page
-from kion_server.web.visit import Asked, Posted, Visit
+from kion_server.web.requests import forms, uploads
+from kion_server.web.requests.visit import Asked, Posted, Visit
 
 ROWS_PER_PAGE = 200
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"

@@ -6,11 +6,11 @@ from kion_kit.errors import KionError
 from kion_kit.support.translation import _
 from kion_server.accounts import accounts, credentials, teams
 from kion_server.accounts.credentials import Kind
-from kion_server.errors import Forbidden
-from kion_server.outcomes import Outcome
-from kion_server.web import forms
+from kion_server.messages.errors import Forbidden
+from kion_server.messages.outcomes import Outcome
 from kion_server.web.rendering import page
-from kion_server.web.visit import Asked, Posted, Visit
+from kion_server.web.requests import forms
+from kion_server.web.requests.visit import Asked, Posted, Visit
 
 router = APIRouter(include_in_schema=False)
 

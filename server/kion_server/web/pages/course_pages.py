@@ -10,11 +10,11 @@ from kion_kit.support.translation import _
 from kion_server.accounts import teams
 from kion_server.boards import gradebook
 from kion_server.contest import Contest, State, open_contests
-from kion_server.errors import NotFound
-from kion_server.rules import Phase
-from kion_server.web.dispatch import FAILURE_KEY
+from kion_server.messages.errors import NotFound
+from kion_server.policy.rules import Phase
 from kion_server.web.rendering import page, templates
-from kion_server.web.visit import Asked, Visit
+from kion_server.web.requests.dispatch import FAILURE_KEY
+from kion_server.web.requests.visit import Asked, Visit
 
 home = APIRouter(include_in_schema=False)
 grades = APIRouter(include_in_schema=False)

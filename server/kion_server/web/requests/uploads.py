@@ -10,7 +10,7 @@ from starlette.types import Message
 from kion_kit.errors import KionError
 from kion_kit.support.translation import _
 from kion_scorer import TooLargeError
-from kion_server.web.visit import Visit
+from kion_server.web.requests.visit import Visit
 
 NO_FIXED_LIMIT = 2**62
 """For routes that read their body through `receive`, whose cap is a setting."""

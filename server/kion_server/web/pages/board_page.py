@@ -9,11 +9,11 @@ from fastapi.responses import HTMLResponse
 from kion_kit.support.translation import _, current_language
 from kion_server.boards import boards, revisions
 from kion_server.boards.boards import Board, BoardName, Row
-from kion_server.errors import NotFound
-from kion_server.text import search_key
-from kion_server.web.chart import best_over_time
+from kion_server.messages.errors import NotFound
+from kion_server.messages.text import search_key
+from kion_server.web.pages.chart import best_over_time
 from kion_server.web.rendering import page
-from kion_server.web.visit import Asked, Visit
+from kion_server.web.requests.visit import Asked, Visit
 
 ROWS_PER_PAGE = 100
 

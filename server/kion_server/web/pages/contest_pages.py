@@ -13,13 +13,15 @@ from kion_kit.support.translation import _
 from kion_server.boards import boards
 from kion_server.boards.boards import BoardName, Row
 from kion_server.entries import entries, finals, views
-from kion_server.errors import Refusal
 from kion_server.guide.example import worked_example
 from kion_server.guide.release_facts import ReleaseFacts, describe_tables, release_facts
-from kion_server.outcomes import Outcome
-from kion_server.web import board_page, downloads, forms
+from kion_server.messages.errors import Refusal
+from kion_server.messages.outcomes import Outcome
+from kion_server.web import downloads
+from kion_server.web.pages import board_page
 from kion_server.web.rendering import page
-from kion_server.web.visit import Asked, Posted, Visit
+from kion_server.web.requests import forms
+from kion_server.web.requests.visit import Asked, Posted, Visit
 
 WINNERS = 3
 

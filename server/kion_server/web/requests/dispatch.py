@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from kion_kit.errors import KionError
 from kion_server.contest import Contest, find_contest, loaded_contest, open_contests
 from kion_server.course import Course, is_contest_name
-from kion_server.web.visit import CONTEST_KEY, Visit
+from kion_server.web.requests.visit import CONTEST_KEY, Visit
 
 FAILURE_KEY = "kion.failure"
 

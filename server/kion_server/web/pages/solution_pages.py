@@ -10,11 +10,11 @@ from starlette.datastructures import UploadFile
 from kion_kit.errors import KionError
 from kion_kit.support.translation import _
 from kion_server.entries import solutions
-from kion_server.errors import Forbidden, NotFound
-from kion_server.outcomes import Outcome
-from kion_server.web import forms, uploads
+from kion_server.messages.errors import Forbidden, NotFound
+from kion_server.messages.outcomes import Outcome
 from kion_server.web.rendering import page, templates
-from kion_server.web.visit import Asked, Visit
+from kion_server.web.requests import forms, uploads
+from kion_server.web.requests.visit import Asked, Visit
 
 router = APIRouter(prefix="/code", include_in_schema=False)
 

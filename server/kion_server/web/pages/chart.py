@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from statistics import median
 
-from kion_server import rules
 from kion_server.boards import boards
 from kion_server.boards.boards import Board, BoardName, Row
 from kion_server.contest import Contest
-from kion_server.rules import Scored
+from kion_server.policy import rules
+from kion_server.policy.rules import Scored
 
 LEADERS = 5
 _REACH_BELOW = 2

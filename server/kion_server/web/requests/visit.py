@@ -17,9 +17,9 @@ from kion_server.accounts import accounts, teams
 from kion_server.accounts.credentials import LIFETIME, Kind
 from kion_server.contest import Contest, State
 from kion_server.course import Course
-from kion_server.errors import Forbidden, NotFound, NotSignedIn
-from kion_server.outcomes import Outcome, Question
-from kion_server.rules import Phase
+from kion_server.messages.errors import Forbidden, NotFound, NotSignedIn
+from kion_server.messages.outcomes import Outcome, Question
+from kion_server.policy.rules import Phase
 from kion_server.storage.schema import Account
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from kion_kit.support.translation import _
-from kion_server.settings import ContestSettings
+from kion_server.policy.settings import ContestSettings
 
 FINALS = 2
 TIED_ABOVE_P = 0.05

@@ -16,11 +16,11 @@ from starlette.datastructures import FormData, UploadFile
 
 from kion_kit.errors import KionError
 from kion_kit.support.translation import _
-from kion_server.errors import Stale
-from kion_server.outcomes import Outcome, Question
+from kion_server.messages.errors import Stale
+from kion_server.messages.outcomes import Outcome, Question
 from kion_server.storage.database import DatabaseFailure
-from kion_server.web.form_receipts import Receipt
-from kion_server.web.visit import Visit, digest
+from kion_server.web.requests.form_receipts import Receipt
+from kion_server.web.requests.visit import Visit, digest
 
 Action = Callable[[Visit], Outcome]
 Page = Callable[[Visit], Response]

@@ -20,8 +20,8 @@ from pydantic import (
 )
 
 from kion_kit.errors import KionError
-from kion_server.grading import GradingRule, parse_rank_bands, parse_thresholds
-from kion_server.text import one_line
+from kion_server.messages.text import one_line
+from kion_server.policy.grading import GradingRule, parse_rank_bands, parse_thresholds
 
 _EXAMPLE = "Write it like 2030-05-31 23:59+03:00 or 2030-05-31 23:59 Europe/Moscow"
 
