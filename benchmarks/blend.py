@@ -13,7 +13,11 @@ from benchmarks.harness import (
     peer,
     run,
 )
+from kion_baselines import create
 from kion_scorer import Scorer
+
+TREES = sum(ranker.trees for ranker in create("blend").config.rankers.values())
+"""The peer gets as many trees as `blend` has in all, so that the work is equal."""
 
 
 def ours(recipe: str, competition: Path, scratch: Path) -> tuple[Run, Path]:
@@ -39,7 +43,7 @@ def main() -> None:
         scorer = Scorer.load(competition)
         with tempfile.TemporaryDirectory(dir=WORK) as scratch:
             file = Path(scratch) / "peer.csv"
-            theirs = peer("two_stage", competition / "release", window, file)
+            theirs = peer("two_stage", competition / "release", window, TREES, file)
             print(f"RecTools on {title}: {outcome(theirs, file, scorer)}", flush=True)
             for recipe in options.recipes:
                 result, file = ours(recipe, competition, Path(scratch))

@@ -1,7 +1,7 @@
-"""RecTools' two-stage model as its tutorial sets it up: `two_stage.py RELEASE WINDOW OUT`.
+"""RecTools' two-stage model as its tutorial sets it up: `two_stage.py RELEASE WINDOW TREES OUT`.
 
-Thirty popular and thirty cosine-KNN candidates go to a default CatBoostRanker, which learns on the
-last window. Cold users get that window's popular items.
+Thirty popular and thirty cosine-KNN candidates go to a CatBoostRanker, which learns on the last
+window. Cold users get that window's popular items.
 """
 
 import sys
@@ -22,7 +22,7 @@ from rectools.models.ranking import (
 from rectools_data import read_release
 
 warnings.simplefilter("ignore")
-release, window, out = sys.argv[1:]
+release, window, trees, out = sys.argv[1:]
 dataset, hot, cold = read_release(release)
 period = pd.Timedelta(window).to_pytimedelta()
 
@@ -40,7 +40,9 @@ model = CandidateRankingModel(
         for source in sources
     ],
     TimeRangeSplitter(window, n_splits=1),
-    CatBoostReranker(CatBoostRanker(verbose=False, random_state=0, allow_writing_files=False)),
+    CatBoostReranker(
+        CatBoostRanker(int(trees), verbose=False, random_state=0, allow_writing_files=False)
+    ),
     PerUserNegativeSampler(n_negatives=3, random_state=0),
 )
 model.fit(dataset)
