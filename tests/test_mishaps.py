@@ -69,7 +69,8 @@ def test_a_disk_that_takes_no_more(name, inputs, tmp_path):
         folder,
         1,
         "too large",
-        "disk I/O error",  # SQLite's word for it.
+        "disk I/O error",  # What SQLite says where it cannot tell the cause.
+        "its disk is full",
     )
 
 

@@ -21,7 +21,7 @@ def follow_section(heading, folder):
     board, compared = printed.split(", mean of 1 ")
     ranked = [line.split()[0] for line in compared.split("\n\n")[1].splitlines()[2:]]
     posted = re.search(r"for model in (.*); do", section)[1].split()
-    assert all(model in board[board.rindex("Posted as entry") :] for model in posted)
+    assert all(model in board[board.rindex(" as entry ") :] for model in posted)
     assert set(re.search(r"--models (\S+)", section)[1].split(",")) < set(ranked)
     return ranked, compared
 

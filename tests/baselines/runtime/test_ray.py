@@ -91,4 +91,4 @@ def test_a_backtest_is_the_same_on_a_cluster(address, release):
         ]
         for lines in (kion(*command), kion(*command, "--ray", address))
     )
-    assert len(local) == 3 and local == spread
+    assert len(local) == 4 and local == spread
