@@ -8,6 +8,7 @@ import argparse
 import json
 import re
 import shlex
+from pathlib import Path
 
 from benchmarks.harness import KION, ROOT, WORK, real_data, run
 
@@ -31,7 +32,7 @@ HOLDOUT_LOGS = {
     "Playlists": "playlists --holdout --keep 5 --k 100 --metric ndcg --folds 5",
 }
 LOGS = TIME_LOGS | HOLDOUT_LOGS
-LOGS |= {f"{log}, last window": f"{LOGS[log]} --folds 1" for log in list(TIME_LOGS)[:4]}
+LOGS |= {f"{log}, slow": LOGS[log] for log in list(TIME_LOGS)[:4]}
 
 TEXTBOOK = ["itemknn", "userknn", "rp3beta", "covisit", "ease", "gf-cf", "als", "bpr"]
 PLAIN = ["popular", "history", "tagknn", *TEXTBOOK, "blend"]
@@ -44,7 +45,7 @@ SLOW = [
 ]
 SLOW += ["blend-full", "blend"]
 RULES = ["plain-popular", "simple rule"]
-MODELS = {log: SLOW if log.endswith("window") else PLAIN for log in LOGS}
+MODELS = {log: SLOW if log.endswith("slow") else PLAIN for log in LOGS}
 MODELS["Gowalla"] = [*PLAIN, "lightgcn", "vae"]
 MODELS["Beauty"] = [*PLAIN, "sasrec"]
 # Exact EASE cannot hold these catalogues in memory, and all-user neighbours take too long on Globo.
@@ -56,7 +57,7 @@ def stored(log: str, model: str, textbook: bool = False) -> dict | None:
     return json.loads(file.read_text()) if file.exists() else None
 
 
-def _file(log: str, model: str, textbook: bool):
+def _file(log: str, model: str, textbook: bool) -> Path:
     return RESULTS / log / f"{model}{' textbook' * textbook}.json"
 
 
@@ -92,13 +93,13 @@ def cell(log: str, model: str) -> str:
 
 
 def table(logs: list[str]) -> str:
-    logs = [log for log in logs if stored(log, "blend")]
     models = dict.fromkeys([*RULES, *(model for log in logs for model in MODELS[log])])
     models["blend"] = models.pop("blend", None)
     rows = [["model", *logs], ["---"] * (len(logs) + 1)]
     for model in models:
         name = "the strongest simple rule" if model == "simple rule" else f"`{model}`"
-        rows.append([name, *(cell(log, model) for log in logs)])
+        if any(cells := [cell(log, model) for log in logs]):
+            rows.append([name, *cells])
     ratios = (f"**{stored(log, 'blend')['over_simple_rule']:.2f}×**" for log in logs)
     rows.append(["**`blend` over that rule**", *ratios])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
@@ -124,8 +125,9 @@ def main() -> None:
         "slow": LOGS.keys() - TIME_LOGS.keys() - HOLDOUT_LOGS.keys(),
     }
     for name, logs in groups.items():
-        content = table([log for log in LOGS if log in logs])
-        page = re.sub(rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\1\n{content}\n\n\2", page)
+        if measured := [log for log in LOGS if log in logs and stored(log, "blend")]:
+            place = rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)"
+            page = re.sub(place, rf"\1\n{table(measured)}\n\n\2", page)
     PAGE.write_text(page, encoding="utf-8")
 
 
