@@ -1,4 +1,4 @@
-"""The three contests of docs/contests.md, on the real logs."""
+"""The three contests of docs/how-to/contests.md, on the real logs."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ from tests.guides import follow
 
 pytestmark = pytest.mark.slow
 
-PAGE = Path(__file__).parents[3] / "docs" / "contests.md"
+PAGE = Path(__file__).parents[3] / "docs" / "how-to" / "contests.md"
 
 
 def follow_section(heading, folder):

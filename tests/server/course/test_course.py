@@ -244,7 +244,10 @@ def test_a_leak_is_found_where_most_users_have_most_items(term, tmp_path):
 
 @pytest.mark.slow
 def test_the_guide_runs(tmp_path):
-    follow((Path(__file__).parents[3] / "docs" / "course.md").read_text(encoding="utf-8"), tmp_path)
+    follow(
+        (Path(__file__).parents[3] / "docs" / "guides" / "course.md").read_text(encoding="utf-8"),
+        tmp_path,
+    )
     assert pl.read_excel(tmp_path / "grades.xlsx")["name", "hw1"].rows() == [
         ("Ann Lee", 0),
         ("Bo Wu", 0),

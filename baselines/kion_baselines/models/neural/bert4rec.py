@@ -6,7 +6,8 @@ Training replaces some of a user's items with a mask token, and the output h at 
 the item that was there. To recommend, a mask is appended, and the score of item i is h · e(i).
 
 Unlike the paper, the softmax is sampled and has no item bias, the blocks use ReLU, and attention
-starts as a mean of the items. docs/neural-models.md lists what `textbook` changes.
+starts as a mean of the items. docs/reference/neural-models.md lists what
+`textbook` changes.
 """
 
 import numpy as np

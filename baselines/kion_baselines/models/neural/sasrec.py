@@ -6,7 +6,8 @@ A transformer with a causal mask reads a user's items s(1), ..., s(t). Its outpu
 position predicts the next item, and the score of item i is h(t) · e(i), with e the item embedding.
 
 Unlike the paper, we train with a sampled softmax in place of binary cross-entropy on one negative,
-and attention starts as a mean of the items. docs/neural-models.md lists what `textbook` changes.
+and attention starts as a mean of the items. docs/reference/neural-models.md lists what
+`textbook` changes.
 """
 
 import numpy as np
