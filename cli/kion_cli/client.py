@@ -31,7 +31,7 @@ T = TypeVar("T")
 PAUSES = (1, 3, 9)
 """Seconds before each retry. A repeated upload gets the earlier entry and uses no attempt."""
 _TRANSIENT_STATUSES = (502, 503, 504)
-_PAGE_URL = re.compile(r"(.+//.+)/(join|signin|account|data|submissions|leaderboard)")
+_PAGE_URL = re.compile(r"(.+//.+)/(start|join|signin|account|data|submissions|leaderboard)")
 _TIMEOUT = httpx.Timeout(600, connect=15)
 _WRONG_ADDRESS = (
     "There is no contest at this address. Check its path, and run `kion login` with the address "

@@ -31,6 +31,7 @@ RESERVED_NAMES = (
 )
 """The course's own pages have these addresses, so no contest can."""
 _SITE_FILE = "site"
+_SOCKET_ADDRESS = re.compile(r"http://([\d.]+|\[.+\]):\d+")
 
 
 def is_course(folder: Path) -> bool:
@@ -140,6 +141,12 @@ class Course(Store):
         """The address at which `kion serve` last served this folder, or else its default one."""
         file = self.home / _SITE_FILE
         return file.read_text(encoding="utf-8") if file.exists() else "http://127.0.0.1:8000"
+
+    @property
+    def public_site(self) -> str | None:
+        """The address from `kion serve --site`. Without that option, `site` is only a socket's."""
+        site = self.site
+        return None if _SOCKET_ADDRESS.fullmatch(site) else site
 
     def record_site(self, address: str) -> None:
         if address != self.site:

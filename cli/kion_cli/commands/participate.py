@@ -42,7 +42,9 @@ def login(
     if token is None:
         with Client(url) as visitor:
             name = name or typer.prompt("Name", err=True)
-            token = visitor.create_token(name, typer.prompt("Password", hide_input=True, err=True))
+            # On Windows a hidden prompt reads only the console, so it would never see a pipe.
+            password = typer.prompt("Password", hide_input=sys.stdin.isatty(), err=True)
+            token = visitor.create_token(name, password)
     with Client(url, token) as client:
         team = client.team()
     Login(client.server, token).store()

@@ -13,12 +13,13 @@ from starlette.types import ASGIApp
 
 from kion_server.contest import IDLE_AFTER, Contest, loaded_contests, served_course
 from kion_server.course import Course
+from kion_server.guide.wheel import running_wheel
 from kion_server.languages.negotiation import LanguageMiddleware
 from kion_server.organiser import recover
 from kion_server.web import api
 from kion_server.web.admin import pages as admin_pages
 from kion_server.web.failures import explain_failures
-from kion_server.web.pages import account_pages, course_pages, solution_pages
+from kion_server.web.pages import account_pages, course_pages, solution_pages, start_pages
 from kion_server.web.pages import contest_pages as pages
 from kion_server.web.requests.dispatch import ContestDispatcher
 from kion_server.web.requests.middleware import Envelope
@@ -29,9 +30,10 @@ MAX_FORM_BYTES = 1_000_000
 SLOTS = {"scoring": 2, "preparing": 4, "writing": 20}
 IDLE_CHECK_SECONDS = 60
 
-_EVERYWHERE = (account_pages.router, admin_pages.router, course_pages.grades)
+_EVERYWHERE = (account_pages.router, admin_pages.router, course_pages.grades, start_pages.package)
 CONTEST_ROUTERS = (
-    *(api.shared, api.anyone, api.members, pages.router, solution_pages.router),
+    *(api.shared, api.anyone, api.members, pages.router),
+    *(solution_pages.router, start_pages.router),
     *_EVERYWHERE,
 )
 COURSE_ROUTERS = (api.shared, course_pages.home, *_EVERYWHERE)
@@ -83,6 +85,7 @@ def create_app(contest: Contest | Course) -> FastAPI:
     """Takes a lone contest or a course."""
     course = served_course(contest)
     recover(course)
+    running_wheel()  # Packed now, while the files on disk are the code that runs.
     app = _build(_App, CONTEST_ROUTERS if course.is_lone else COURSE_ROUTERS)
     app.state.course = course
     app.state.contest = loaded_contests(course)[0] if course.is_lone else None

@@ -23,6 +23,7 @@ CATALOGUES = ROOT / "server" / "kion_server" / "languages"
 RUSSIAN = {"Accept-Language": "ru-RU,ru;q=0.9,en;q=0.8"}
 SAME_IN_RUSSIAN = {"API", "CSV", "JavaScript", "MAP", "Parquet", "Python", "UTC", "UTF"}
 SAME_IN_RUSSIAN |= {"English", "gzip", "kion", "kit", "zip", "csv"}
+SAME_IN_RUSSIAN |= {"Windows", "PowerShell", "cmd", "macOS", "Linux", "PyTorch"}
 
 
 @pytest.fixture
@@ -66,7 +67,7 @@ def english_words(html):
 
 
 PAGES = ("/", "/data", "/submissions", "/leaderboard", "/leaderboard?board=sandbox", "/nope")
-PAGES += ("/account", "/join", "/signin", "/reset?code=1", "/code", "/grades")
+PAGES += ("/account", "/join", "/signin", "/reset?code=1", "/code", "/grades", "/start")
 
 
 def test_no_participants_template_has_text_outside_the_catalogue():

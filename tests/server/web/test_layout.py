@@ -34,7 +34,7 @@ def test_nothing_runs_off_a_phone_in_either_language_or_any_phase(site, open_pag
     site.enter(site.team(LONG_NAME[1:], baseline=True), 0.2, 0.2)
     site.set(title=LONG_NAME, opens_at="2030-05-02 00:00Z", deadline="2030-05-03 00:00Z")
     member, visitor = signed_in(site, open_page, LONG_NAME, **PHONE), open_page(**PHONE)
-    paths = ("/", "/data", "/submissions", "/leaderboard", "/account")
+    paths = ("/", "/start", "/data", "/submissions", "/leaderboard", "/account")
     for phase in ("upcoming", "running", "closed", "revealed"):
         if phase == "revealed":
             site.organiser.reveal()

@@ -171,7 +171,7 @@ def test_anyone_reads_about_the_columns_and_only_participants_see_rows(site):
     def sees_rows(visitor):
         page = visitor.get("/data")
         text = text_of(page.text)
-        assert "timestamp When the event happened" in text and "pip install ." in text
+        assert "timestamp When the event happened" in text
         assert "notes.txt 7 bytes A file that the organiser added" in text
         assert ("/api/data/" in page.text) == (first_row.replace(",", " ") in text)
         return "/api/data/" in page.text

@@ -165,12 +165,14 @@ class Visit:
 
     @property
     def site(self) -> str:
-        """The address of the contest, or of the course, as this visitor reaches it."""
-        return f"{self.request.url.scheme}://{self.request.url.netloc}{self.root}"
+        """The address of the contest, or of the course on the course's own pages."""
+        return self.course_site + self.root.removeprefix(self.course_root)
 
     @property
     def course_site(self) -> str:
-        return f"{self.request.url.scheme}://{self.request.url.netloc}{self.course_root}"
+        """The public address that the organiser gave, or else the one that this visitor used."""
+        url = self.request.url
+        return self.course.public_site or f"{url.scheme}://{url.netloc}{self.course_root}"
 
     async def in_slot(self, kind: Slot, work: Callable[[], T]) -> T:
         """Work that can be slow runs a few at a time, so that it leaves threads for the boards."""

@@ -164,7 +164,19 @@ function enableUpload(form) {
   });
 }
 
+/** Browsers have no clipboard API on plain HTTP, where the older command still works. */
+function enableCopy(button) {
+  const label = button.textContent;
+  button.hidden = false;
+  button.addEventListener("click", () => {
+    getSelection().selectAllChildren(button.previousElementSibling);
+    if (document.execCommand("copy")) button.textContent = button.dataset.copied;
+    setTimeout(() => (button.textContent = label), 2000);
+  });
+}
+
 showLocalTimes();
+document.querySelectorAll("[data-copied]").forEach(enableCopy);
 setInterval(tick, 20000);
 document.querySelectorAll("#upload").forEach(enableUpload);
 document.querySelectorAll("#pick-status").forEach(enablePicks);
