@@ -6,18 +6,25 @@ import unicodedata
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from kion_kit.errors import KionError
 from kion_kit.parsing.formats.unpack import is_metadata, refusing_damage, zip_members
+from kion_kit.support.progress import progress
+from kion_scorer.checking import Submission
 from kion_scorer.evaluation import Evaluator, Groups
+from kion_scorer.intervals import Score
 from kion_scorer.reading.archives import open_member
 from kion_scorer.reading.rows import SizeLimits
 from kion_scorer.significance import paired
+
+if TYPE_CHECKING:
+    from kion_scorer.beyond_accuracy import BeyondAccuracy
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".zip", ".parquet", ".pq")
 
@@ -66,11 +73,17 @@ class Result:
     scores: dict[str, Groups] = field(default_factory=dict)
     notices: Sequence[str] = ()
     fingerprint: str = ""
-    low: float | None = None
-    high: float | None = None
+    lead: dict[str, Score] = field(default_factory=dict)
+    """The leading metric on the chosen board, for `all`, `hot` and `cold` users."""
+    submission: Submission | None = None
+    """Lists take much memory, so only those of the best files are kept."""
     # Most users score zero, so only the others are held until every file is scored.
     nonzero_users: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int32))
     nonzero_values: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def value(self) -> float:
+        return self.lead["all"].value or 0.0
 
     def lead_values(self, users: int) -> np.ndarray:
         values = np.zeros(users)
@@ -138,8 +151,34 @@ def _readable(path: Path | str) -> str:
     return unicodedata.normalize("NFC", str(path).encode(errors="replace").decode())
 
 
-def score_entry(
-    evaluator: Evaluator, entry: SubmissionFile, board: str, lenient: bool = False
+def score_entries(
+    evaluator: Evaluator,
+    entries: Sequence[SubmissionFile],
+    board: str,
+    lenient: bool = False,
+    beyond_accuracy: "BeyondAccuracy | None" = None,
+) -> list[Result]:
+    """A result for each entry, in order. The two best keep their `submission`, for a report."""
+    results: list[Result] = []
+    best: list[int] = []
+    with progress("Scoring", len(entries)) as advance:
+        for position, entry in enumerate(entries):
+            results.append(_score_entry(evaluator, entry, board, lenient, beyond_accuracy))
+            if results[position].error is None:
+                best = sorted([*best, position], key=lambda each: -results[each].value)
+            if len(best) > 2:
+                third = best.pop()
+                results[third] = replace(results[third], submission=None)
+            advance(1)
+    return results
+
+
+def _score_entry(
+    evaluator: Evaluator,
+    entry: SubmissionFile,
+    board: str,
+    lenient: bool,
+    beyond_accuracy: "BeyondAccuracy | None",
 ) -> Result:
     try:
         with entry.path(evaluator.checker.reader.limits) as path:
@@ -148,16 +187,25 @@ def score_entry(
         return Result(entry.name, error=str(error))
     except OSError as error:
         return Result(entry.name, error=f"Cannot read it: {error.strerror or error}.")
-    estimate = evaluator.estimate(submission, board)
+    scores = evaluator.score(submission)
+    if beyond_accuracy is not None:
+        scores = {name: beyond_accuracy.added_to(scores[name], submission, name) for name in scores}
+    estimate, groups = evaluator.estimate(submission, board), evaluator.board_labels(board).groups
+    # Ranks follow the exact values in `scores`. An estimate's sum can differ in its last bit.
+    metric = evaluator.manifest.metric_label
+    lead = {
+        group: replace(estimate.among(members).summary(), value=scores[board][group][metric])
+        for group, members in groups.items()
+    }
     values = estimate.per_user
     nonzero = np.flatnonzero(values).astype(np.int32)
     return Result(
         entry.name,
-        scores=evaluator.score(submission),
+        scores=scores,
         notices=submission.notices,
         fingerprint=submission.fingerprint,
-        low=estimate.low,
-        high=estimate.high,
+        lead=lead,
+        submission=submission,
         nonzero_users=nonzero,
         nonzero_values=values[nonzero],
     )
@@ -165,12 +213,8 @@ def score_entry(
 
 def ranking(evaluator: Evaluator, results: Sequence[Result], board: str) -> pl.DataFrame:
     """A row for each file, best first and refused last, ending in every metric of every board."""
-    metric, users = evaluator.manifest.metric_label, evaluator.board_users[board]
-
-    def score_of(result: Result) -> float:
-        return result.scores[board]["all"][metric] or 0.0
-
-    scored = sorted((each for each in results if each.error is None), key=score_of, reverse=True)
+    users = evaluator.board_users[board]
+    scored = sorted((each for each in results if each.error is None), key=lambda each: -each.value)
     best = scored[0].lead_values(users) if scored else np.empty(0)
     ranks: dict[float, int] = {}
     names: dict[str, list[str]] = {}
@@ -181,13 +225,13 @@ def ranking(evaluator: Evaluator, results: Sequence[Result], board: str) -> pl.D
         identical = (name for name in names[result.fingerprint] if name != result.name)
         rows.append(
             {
-                "rank": ranks.setdefault(score_of(result), position),
+                "rank": ranks.setdefault(result.value, position),
                 "file": result.name,
-                "score": score_of(result),
-                "low": result.low,
-                "high": result.high,
-                "hot": result.scores[board]["hot"][metric],
-                "cold": result.scores[board]["cold"][metric],
+                "score": result.value,
+                "low": result.lead["all"].low,
+                "high": result.lead["all"].high,
+                "hot": result.lead["hot"].value,
+                "cold": result.lead["cold"].value,
                 **_difference(result.lead_values(users), best),
                 "same_as": next(identical, None),
                 "notices": " ".join(result.notices) or None,

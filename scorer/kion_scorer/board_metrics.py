@@ -63,12 +63,19 @@ class BoardMetrics:
             if only in (None, name)
         }
 
-    def estimate(self, hits: Hits, metric: str, users: np.ndarray | slice) -> Estimate:
-        """One metric, with its interval, for some of the board's users."""
-        if metric not in (terms := self._terms(hits)):
-            raise KionError(f"{metric!r} has no interval. Choose from: {', '.join(terms)}.")
-        totals = np.bincount(hits.users, terms[metric], len(self._labels))[users]
-        return estimate_mean(totals, self._labels.label_counts[users] if metric in POOLED else None)
+    def estimates(self, hits: Hits, only: str | None = None) -> dict[str, Estimate]:
+        """Each metric with its interval, over all the board's users."""
+        terms = self._terms(hits)
+        if only is not None and only not in terms:
+            raise KionError(f"{only!r} has no interval. Choose from: {', '.join(terms)}.")
+        return {
+            name: estimate_mean(
+                np.bincount(hits.users, values, len(self._labels)),
+                self._labels.label_counts if name in POOLED else None,
+            )
+            for name, values in terms.items()
+            if only in (None, name)
+        }
 
 
 def _number_within_runs(groups: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from kion_kit.support.threads import in_parallel
 from kion_scorer.artists import ARTIST, ArtistPrecision
 from kion_scorer.board_metrics import BoardMetrics
 from kion_scorer.checking import Checker, Submission
-from kion_scorer.intervals import Estimate
+from kion_scorer.intervals import Estimate, estimate_mean
 from kion_scorer.labels import BoardLabels, Hits
 from kion_scorer.metrics import coverage
 
@@ -87,12 +87,12 @@ class Evaluator:
 
     def score(self, predictions: Predictions, lenient: bool = False) -> dict[str, Groups]:
         """Every metric, by board and group: `score(...)["public"]["all"]["map@10"]`."""
-        submission = self._checked(predictions, lenient)
-        scores = in_parallel(lambda name: self._score_board(submission, name), self._boards)
+        submission = self.checked(predictions, lenient)
+        scores = in_parallel(lambda name: self.score_board(submission, name), self._boards)
         return dict(zip(self._boards, scores, strict=True))
 
-    def _score_board(self, submission: Submission, name: str) -> Groups:
-        labels = self._boards[name]
+    def score_board(self, submission: Submission, name: str) -> Groups:
+        labels = self.board_labels(name)
         lists = labels.recommendations(submission)
         groups = self._metrics[name].means(labels.pairs.find(lists))
         hot, cold = self._recommended(lists, labels.hot), self._recommended(lists, ~labels.hot)
@@ -115,17 +115,26 @@ class Evaluator:
 
     def per_user(self, predictions: Predictions, board: str = "public") -> pl.DataFrame:
         """`user_id`, `hot` and a column for each metric, sorted by user."""
-        labels = self._labels(board)
-        lists = labels.recommendations(self._checked(predictions))
+        labels = self.board_labels(board)
+        lists = labels.recommendations(self.checked(predictions))
         values = self._metrics[board].per_user(labels.pairs.find(lists))
         if self._artists:
             values["artist_precision"] = self._artists[board].per_user(lists)
-        users = self.checker.users.ids.gather(labels.targets)
-        return pl.DataFrame({USER: users, "hot": labels.hot, **self._with_k(values)})
+        return self.users(board).with_columns(pl.DataFrame(self._with_k(values)))
+
+    def users(self, board: str = "public") -> pl.DataFrame:
+        """`user_id` and `hot` for each of the board's users, sorted by user."""
+        labels = self.board_labels(board)
+        return pl.DataFrame(
+            {USER: self.checker.users.ids.gather(labels.targets), "hot": labels.hot}
+        )
 
     def lead_values(self, predictions: Predictions, board: str = "public") -> NDArray[np.float64]:
         """The leading metric for each of the board's users, sorted by user."""
-        metric, hits = self.manifest.metric, self._labels(board).hits(self._checked(predictions))
+        metric, hits = (
+            self.manifest.metric,
+            self.board_labels(board).hits(self.checked(predictions)),
+        )
         return self._metrics[board].per_user(hits, only=metric)[metric]
 
     def estimate(
@@ -139,20 +148,29 @@ class Evaluator:
 
         `users` are ids, by default all. Those with no label on this board are left out.
         """
-        labels = self._labels(board)
-        hits = labels.hits(self._checked(predictions))
-        group: np.ndarray | slice = slice(None)
-        if users is not None:
-            ids = users if isinstance(users, pl.Series) else pl.Series(list(users), strict=False)
-            group = np.isin(labels.targets, self.checker.users.index.codes(ids))
+        labels = self.board_labels(board)
+        hits = labels.hits(self.checked(predictions))
         name = (metric or self.manifest.metric).removesuffix(f"@{self.manifest.k}")
-        return self._metrics[board].estimate(hits, name, group)
+        estimate = self._metrics[board].estimates(hits, only=name)[name]
+        if users is None:
+            return estimate
+        ids = users if isinstance(users, pl.Series) else pl.Series(list(users), strict=False)
+        return estimate.among(np.isin(labels.targets, self.checker.users.index.codes(ids)))
+
+    def estimates(self, predictions: Predictions, board: str = "public") -> dict[str, Estimate]:
+        """Every metric but coverage, with its 95% interval over all the board's users."""
+        labels = self.board_labels(board)
+        lists = labels.recommendations(self.checked(predictions))
+        estimates = self._metrics[board].estimates(labels.pairs.find(lists))
+        if self._artists:
+            estimates["artist_precision"] = estimate_mean(self._artists[board].per_user(lists))
+        return self._with_k(estimates)
 
     def by_depth(
         self, source: SubmissionSource, board: str = "public", depths: Sequence[int] = DEPTHS
     ) -> pl.DataFrame:
         """A row of metrics over all users for each `depth`, from lists as long as the deepest."""
-        labels = self._labels(board)
+        labels = self.board_labels(board)
         hits, rows = labels.hits(self.checker.check(source, k=max(depths))), []
         for depth in depths:
             top_hits = Hits(*(values[hits.ranks <= depth] for values in hits))
@@ -160,12 +178,13 @@ class Evaluator:
             rows.append({"depth": depth, **means["all"]})
         return pl.DataFrame(rows)
 
-    def _labels(self, name: str) -> BoardLabels:
+    def board_labels(self, name: str) -> BoardLabels:
         if name not in self._boards:
             raise KionError(f"There is no {name!r} board. Choose from: {', '.join(self._boards)}.")
         return self._boards[name]
 
-    def _checked(self, predictions: Predictions, lenient: bool = False) -> Submission:
+    def checked(self, predictions: Predictions, lenient: bool = False) -> Submission:
+        """As `check`, but a `Submission` for this release is returned as it is."""
         if not isinstance(predictions, Submission):
             return self.check(predictions, lenient)
         theirs, ours = predictions.checker, self.checker

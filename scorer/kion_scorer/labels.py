@@ -54,7 +54,7 @@ class BoardLabels:
     """The labels of one board. Its users are the target users who have at least one."""
 
     def __init__(self, labels: pl.DataFrame, checker: Checker) -> None:
-        self._known_items = len(checker.items)
+        self._catalogue, self._known_items = checker.items.ids, len(checker.items)
         items = checker.items.index.exact_codes(labels[ITEM])
         new = labels[ITEM].filter(items == UNKNOWN).cast(pl.String)
         self.new_items = IdIndex(new.unique().sort())
@@ -77,6 +77,15 @@ class BoardLabels:
 
     def __len__(self) -> int:
         return len(self.targets)
+
+    def distinct_groups(self) -> dict[str, np.ndarray]:
+        """The groups to show. Hot and cold users are shown only on a board that has both."""
+        return self.groups if 0 < self.hot.sum() < len(self) else {"all": self.groups["all"]}
+
+    def items_of(self, user: int) -> list[str]:
+        """The labels of the user at this position, as item ids in text."""
+        ids = pl.concat([self._catalogue.cast(pl.String), self.new_items.ids])
+        return ids.gather(self.label_items[self.label_users == user]).to_list()
 
     def recommendations(self, submission: Submission) -> NDArray[np.int32]:
         """This board's rows of a submission. Items new to the release get their labels' codes."""

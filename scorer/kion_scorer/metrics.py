@@ -13,6 +13,8 @@ import numpy as np
 Values: TypeAlias = np.ndarray | list[float] | float
 POOLED = ("pooled_recall", "pair_mrr")
 """These are means over all labels (micro-averages), so users with more labels weigh more."""
+BEYOND_ACCURACY = ("novelty", "diversity", "popularity_bias")
+"""These are computed only on request, in `beyond_accuracy.py`."""
 
 
 def average_precision(ranks: Values, hit_numbers: Values, divisor: Values) -> np.ndarray:

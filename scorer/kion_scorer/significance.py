@@ -22,6 +22,10 @@ class Difference:
     p_value: float
 
 
+def format_p_value(p_value: float) -> str:
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
 def paired(values: ArrayLike, baseline: ArrayLike) -> Difference:
     """The paired t-test of `values` minus `baseline`, which list the same users in one order."""
     differences = np.subtract(values, baseline, dtype=np.float64)

@@ -1,11 +1,14 @@
 """Small contests in memory, and the naive definition of every metric."""
 
 import math
+from itertools import combinations
+from statistics import fmean
 
 import numpy as np
 import polars as pl
 
 from kion_kit.manifest import Manifest
+from kion_kit.release import Release
 from kion_kit.release.roster import Roster
 
 
@@ -43,6 +46,35 @@ def random_contest(seed, users, items, k, short=False, graded=False):
         if user == 0 or random.random() < 0.8
     }
     return lists, labels
+
+
+def random_release(seed, users, items, k):
+    """Some users are cold, some events repeat, and the last two items have no event."""
+    random = np.random.default_rng(seed)
+    events = pl.DataFrame(
+        {
+            "user_id": random.integers(1, users + 5, 4 * users),
+            "item_id": random.geometric(3 / items, 4 * users) % (items - 2),
+        }
+    )
+    user_ids = pl.DataFrame({"user_id": range(users)})
+    item_ids = pl.DataFrame({"item_id": range(items)})
+    return Release(Manifest(k=k), events, user_ids, item_ids, user_ids["user_id"])
+
+
+def naive_beyond_accuracy(items, events):
+    """Novelty, diversity and popularity bias of one list. `events` are (user, item) pairs."""
+    all_users = len({user for user, _ in events})
+    users = [{user for user, seen in events if seen == item} for item in items]
+    distances = [
+        1 - len(a & b) / math.sqrt(len(a) * len(b)) if a and b else 1
+        for a, b in combinations(users, 2)
+    ]
+    return (
+        fmean(-math.log2(max(1, len(each)) / all_users) for each in users),
+        fmean(distances) if distances else 0,
+        fmean(sum(seen == item for _, seen in events) for item in items),
+    )
 
 
 def naive_scores(lists, labels, k, catalogue, denominator="relevant"):

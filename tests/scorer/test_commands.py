@@ -1,4 +1,6 @@
 import json
+import math
+import re
 import subprocess
 import sys
 import unicodedata
@@ -76,7 +78,7 @@ def test_a_course_zip_is_ranked_marked_and_exported(kion, contest):
     assert table["low"][0] < 0.75 < table["high"][0] and table["p_value"][2] < 0.001
     assert table["public all map@2"].to_list() == [0.5, 0.5, 1, None]
     assert "identical to course.zip/c/submission.csv" in done.stdout
-    assert "b/submission.csv" in done.stdout.splitlines()[-1]
+    assert re.search(r"b/submission.csv +refused", done.stdout.splitlines()[6])
     assert "\x1b" not in done.stdout
     assert "Skipped course.zip/a/notes.txt" in done.stderr
 
@@ -134,13 +136,48 @@ def test_a_folder_is_ranked_on_the_chosen_board_leniently(kion, contest):
     for name in ("first.csv", "second.csv", "half.csv"):
         (contest.parent / name).rename(folder / name)
     done = kion("score", contest, "sent", "--board", "public", "--lenient")
-    rows = [line.split()[1:3] for line in done.stdout.splitlines()[3:]]
+    rows = [line.split()[1:3] for line in done.stdout.splitlines()[3:6]]
     assert rows == [
         ["sent/first.csv", "1.00000"],
         ["sent/second.csv", "0.50000"],
         ["sent/half.csv", "0.05000"],
     ]
     assert done.returncode == 0
+
+
+def test_every_printed_score_has_its_interval_and_its_users(kion, contest):
+    def words(*files):
+        return " ".join(kion("score", contest, *files).stdout.split())
+
+    cold = Scorer.load(contest).estimate("second.csv", "private", users=range(3, 20))
+    assert cold.value == 12 / 17
+    for printed in (words("second.csv"), words("first.csv", "second.csv")):
+        assert "private board, 20 users" in printed and "hot (3 users) cold (17 users)" in printed
+        assert (
+            f"1.00000 (0.29240 to 1.00000) 0.70588 ({cold.low:.5f} to {cold.high:.5f})" in printed
+        )
+
+
+def test_metrics_beyond_accuracy_come_only_on_request(kion, contest):
+    plain = json.loads(kion("score", contest, "first.csv", "--json").stdout)
+    options = ["--beyond-accuracy", "--csv", "all.csv"]
+    more = json.loads(kion("score", contest, "first.csv", "--json", *options).stdout)
+    # Each item has one event, and no two items share a user.
+    added = {"novelty@2": math.log2(3), "diversity@2": 1, "popularity_bias@2": 1}
+    assert not added.keys() & plain["public"]["all"].keys()
+    assert more["public"]["all"] == pytest.approx(plain["public"]["all"] | added)
+    assert pl.read_csv("all.csv")["private cold diversity@2"].item() == 1
+    printed = kion("score", contest, "first.csv", "second.csv", "--beyond-accuracy").stdout
+    assert printed.splitlines()[-1].split() == ["first.csv", "1.58", "1.00000", "1.00000"]
+
+
+def test_plain_scoring_loads_nothing_that_only_a_report_needs(contest):
+    code = (
+        "import sys; from kion_cli.main import app;"
+        "app(['score', 'contest', 'first.csv'], standalone_mode=False);"
+        "print({'matplotlib', 'kion_scorer.beyond_accuracy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("set()\n")
 
 
 def test_the_export_never_replaces_a_submission(kion, contest):

@@ -7,7 +7,9 @@ import pytest
 from kion_scorer import metrics
 
 
-@pytest.mark.parametrize("name", ["metrics", "evaluation", "intervals", "reading.tokens"])
+@pytest.mark.parametrize(
+    "name", ["metrics", "beyond_accuracy", "evaluation", "intervals", "reading.tokens"]
+)
 def test_the_examples_in_docstrings_hold(name):
     failed, attempted = doctest.testmod(importlib.import_module(f"kion_scorer.{name}"))
     assert attempted and not failed

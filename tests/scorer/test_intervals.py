@@ -1,6 +1,8 @@
 import typing
+from dataclasses import astuple
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +11,7 @@ from scipy import stats
 from kion_kit.errors import KionError
 from kion_kit.manifest import Metric
 from kion_scorer import Evaluator
-from kion_scorer.intervals import estimate_mean
+from kion_scorer.intervals import estimate_mean, mean_of_folds
 from tests.scorer.contest import labels_frame, lists_frame, naive_scores, random_contest, roster
 
 LISTS, LABELS = random_contest(3, users=30, items=20, k=5)
@@ -50,3 +52,30 @@ def test_a_pooled_interval_covers_the_true_rate_95_times_in_100():
 def test_users_who_all_score_zero_get_the_exact_binomial_bound():
     found = estimate_mean(np.zeros(5))
     assert (found.low, found.high) == pytest.approx(stats.binomtest(0, 5).proportion_ci())
+
+
+def test_a_user_in_several_folds_counts_once():
+    values = np.random.default_rng(0).random(40)
+    fold = (pl.Series(range(40)), estimate_mean(values))
+    assert astuple(mean_of_folds([fold] * 3)) == pytest.approx(astuple(fold[1].summary()))
+
+
+def test_folds_weigh_the_same_whatever_their_size():
+    small = (pl.Series([1]), estimate_mean(np.array([1.0])))
+    large = (pl.Series([1, 2, 3]), estimate_mean(np.array([1.0, 0, 0]), np.array([2, 1, 1])))
+    empty = (pl.Series([], dtype=pl.Int64), estimate_mean(np.empty(0)))
+    found = mean_of_folds([small, large, empty])
+    assert (found.value, found.users) == (pytest.approx((1 + 1 / 4) / 2), 3)
+
+
+def test_the_interval_of_overlapping_folds_covers_the_truth_95_times_in_100():
+    random, covered = np.random.default_rng(0), []
+    for _ in range(300):
+        skills = random.beta(2, 3, 300)
+        samples = [random.permutation(300)[:size] for size in (80, 200)]
+        folds = [
+            (pl.Series(ids), estimate_mean(random.binomial(5, skills[ids]) / 5)) for ids in samples
+        ]
+        found = mean_of_folds(folds)
+        covered.append(found.low < 0.4 < found.high)
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.03)

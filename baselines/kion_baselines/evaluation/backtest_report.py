@@ -12,14 +12,16 @@ def backtest_report(result: Backtest) -> str:
     lead = result.manifest.metric_label
     folds = len({trial.fold for trial in result.trials})
     table = result.table()
+    by_group = [name for name in table.columns if name.startswith(("next ", "after"))]
     sections = [
         Section(
             "Comparison",
             f"Mean {lead} over {folds} folds. The p-value is that of a paired t-test against the "
             "best model, over the users of all folds. "
             f"The strongest simple rule is {result.strongest_rule}.",
-            table,
+            table.drop(by_group),
         ),
+        Section("By group of users", table.select("model", *by_group)),
         Section("Quality against time", _quality_against_time(table, lead)),
         Section("Every metric", result.metrics()),
     ]

@@ -158,17 +158,30 @@ def _run_trial(plan: _Plan, job: tuple[int, str, Model]) -> Trial:
     scores = evaluator.score(lists)
     if model.predicts_ratings and release.manifest.columns.rating:
         scores["next"]["all"]["rmse"] = _rmse(model, history, holdout.hidden["next"])
-    per_user = evaluator.per_user(lists, "next")
+    lead = {}
+    for horizon, by_group in scores.items():
+        users, estimates = evaluator.users(horizon)[USER], evaluator.estimates(lists, horizon)
+        by_title = _groups_by_title(release, evaluator.users(horizon))
+        for group, members in by_title.items():
+            by_group[group] = {name: each.among(members).value for name, each in estimates.items()}
+        estimate = estimates[release.manifest.metric_label]
+        lead[horizon] = {
+            group: (users.filter(members), estimate.among(members))
+            for group, members in (evaluator.board_labels(horizon).groups | by_title).items()
+        }
     by_depth = evaluator.by_depth(deep_lists, "next", plan.depths) if plan.depths else None
-    per_user = per_user.with_columns(titled=_titled(release, per_user[USER]))
     seconds = (fitted - started, predicted - fitted)
-    return Trial(name, fold, scores, per_user, by_depth, model.chosen, *seconds)
+    return Trial(name, fold, scores, lead, by_depth, model.chosen, *seconds)
 
 
-def _titled(release: Release, users: pl.Series) -> pl.Series:
+def _groups_by_title(release: Release, users: pl.DataFrame) -> dict[str, np.ndarray]:
+    """Where users have titles, as playlists do, they form more groups."""
     if release.manifest.holdout is None or "title" not in release.users.columns:
-        return pl.Series([None] * len(users), dtype=pl.Boolean)
-    return users.is_in(release.users.drop_nulls("title")[USER].implode())
+        return {}
+    titled = users[USER].is_in(release.users.drop_nulls("title")[USER].implode()).to_numpy()
+    hot = users["hot"].to_numpy()
+    groups = {"titled": titled & hot, "untitled": ~titled & hot, "title only": titled & ~hot}
+    return groups if titled.any() else {}
 
 
 def _rmse(model: Model, history: History, hidden: pl.DataFrame) -> float:

@@ -11,6 +11,7 @@ import polars as pl
 from kion_kit.ids import USER
 from kion_kit.manifest import Manifest
 from kion_scorer.evaluation import Groups
+from kion_scorer.intervals import Estimate, Score, mean_of_folds
 from kion_scorer.significance import paired
 
 
@@ -22,7 +23,8 @@ class Trial:
     fold: int
     scores: dict[str, Groups]
     """For the `next` window and, where there is one, the one `after`."""
-    per_user: pl.DataFrame
+    lead: dict[str, dict[str, tuple[pl.Series, Estimate]]]
+    """By window and by group of users: the users' ids, and their leading metric."""
     by_depth: pl.DataFrame | None
     chosen: dict[str, Any]
     fit_seconds: float
@@ -54,6 +56,11 @@ class Backtest:
         weaker = set(self.simple_rules[1:]) - {self.strongest_rule}
         return [trial for trial in self.all_trials if trial.model not in weaker]
 
+    def score(self, model: str, horizon: str = "next", group: str = "all") -> Score:
+        """The leading metric over the folds, with its interval and its number of distinct users."""
+        folds = (trial.lead.get(horizon, {}) for trial in self.all_trials if trial.model == model)
+        return mean_of_folds(fold[group] for fold in folds if group in fold)
+
     def records(self) -> list[dict[str, Any]]:
         """One for each model, the best first, with every metric by horizon and group of users."""
         lead = self.manifest.metric_label
@@ -61,7 +68,7 @@ class Backtest:
         for trial in self.trials:
             by_model.setdefault(trial.model, []).append(trial)
         means = {
-            name: _mean([_scores(trial) for trial in trials]) for name, trials in by_model.items()
+            name: _mean([trial.scores for trial in trials]) for name, trials in by_model.items()
         }
         names = sorted(means, key=lambda name: -means[name]["next"]["all"][lead])
 
@@ -69,7 +76,7 @@ class Backtest:
             own, other = (means[each]["next"]["all"][lead] for each in (name, reference))
             return own / other if other else None
 
-        best = _pooled(by_model[names[0]], lead)
+        best = _pooled(by_model[names[0]])
         return [
             {
                 "model": name,
@@ -79,9 +86,10 @@ class Backtest:
                 "simple_rule": self.strongest_rule,
                 "over_simple_rule": ratio(name, self.strongest_rule),
                 "chosen": [trial.chosen for trial in by_model[name]],
-                "from_best": asdict(paired(_pooled(by_model[name], lead), best)),
+                "from_best": asdict(paired(_pooled(by_model[name]), best)),
                 "folds": [trial.scores["next"]["all"][lead] for trial in by_model[name]],
-                "users": [trial.per_user.height for trial in by_model[name]],
+                "users": [trial.lead["next"]["all"][1].users for trial in by_model[name]],
+                "score": asdict(self.score(name)),
                 "fit_seconds": fmean(trial.fit_seconds for trial in by_model[name]),
                 "predict_seconds": fmean(trial.predict_seconds for trial in by_model[name]),
             }
@@ -94,6 +102,10 @@ class Backtest:
         rows = [
             {
                 "model": record["model"],
+                "next": record["score"]["value"],
+                "95% from": record["score"]["low"],
+                "95% to": record["score"]["high"],
+                "users": record["score"]["users"],
                 **{
                     horizon if group == "all" else f"{horizon} {group}": groups[group][lead]
                     for horizon in ("next", "after")
@@ -128,19 +140,6 @@ class Backtest:
         return pl.concat(tables).group_by("model", "depth", maintain_order=True).mean()
 
 
-def _scores(trial: Trial) -> dict[str, Groups]:
-    """Where users have titles, as playlists do, they form more groups."""
-    titled, hot = pl.col("titled"), pl.col("hot")
-    if not trial.per_user["titled"].any():
-        return trial.scores
-    members = {"titled": titled & hot, "untitled": ~titled & hot, "title only": titled & ~hot}
-    groups = {
-        name: trial.per_user.filter(rule).drop(USER, "hot", "titled").mean().row(0, named=True)
-        for name, rule in members.items()
-    }
-    return trial.scores | {"next": trial.scores["next"] | groups}
-
-
 def _mean(trees: list[Any]) -> Any:
     """The mean of the numbers at each place in nested dictionaries."""
     present = [tree for tree in trees if tree is not None]
@@ -150,10 +149,11 @@ def _mean(trees: list[Any]) -> Any:
     return fmean(present) if present else None
 
 
-def _pooled(trials: list[Trial], metric: str) -> np.ndarray:
+def _pooled(trials: list[Trial]) -> np.ndarray:
     """A value for each user, over all the folds they are in. Their mean is that of the folds."""
-    parts = (trial.per_user.select(USER, pl.col(metric) / pl.len()) for trial in trials)
-    shares = pl.concat(parts).group_by(USER, maintain_order=True).sum()[metric].to_numpy()
+    folds = (trial.lead["next"]["all"] for trial in trials)
+    parts = (pl.DataFrame({USER: ids, "share": fold.per_user / fold.users}) for ids, fold in folds)
+    shares = pl.concat(parts).group_by(USER, maintain_order=True).sum()["share"].to_numpy()
     return shares * len(shares) / len(trials)
 
 

@@ -1,7 +1,6 @@
 """The files that `baseline` and `backtest` leave."""
 
 import json
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +12,8 @@ from kion_baselines.model import Model
 from kion_baselines.runtime.user_code import read_toml
 from kion_kit.errors import KionError
 from kion_kit.release import Release
-from kion_kit.release.folder import find_release
 from kion_kit.submission import write_submission
 from kion_kit.support.files import staged
-
-
-def check_places(source: str, *places: Path | None) -> None:
-    """Refuse, before any long work, a place that cannot be written or lies in a release."""
-    release = find_release(source)
-    for place in filter(None, places):
-        if release is not None and place.resolve().is_relative_to(Path(release).resolve()):
-            raise KionError(f"{place} is inside the release, which is handed out. Write elsewhere.")
-        if place.is_dir() and any(place.iterdir()):
-            raise KionError(f"{place} is a folder that is not empty.")
-        try:
-            tempfile.TemporaryFile(
-                dir=next(each for each in place.resolve().parents if each.exists())
-            ).close()
-        except OSError as error:
-            raise KionError(f"Cannot write {place}: {error.strerror}.") from error
 
 
 def _write_text(path: Path, text: str) -> Path:
@@ -40,13 +22,13 @@ def _write_text(path: Path, text: str) -> Path:
     return path
 
 
-def write_run(run: Run, record: dict[str, Any], out: Path, report: bool) -> list[Path]:
+def write_run(run: Run, out: Path, report: bool) -> list[Path]:
     """The submission, and beside it the record and the report."""
     write_submission(run.submission, out)
     stem = out.with_name(out.name.removesuffix(".gz")).stem
     written = [
         out,
-        _write_text(out.with_name(f"{stem}.run.json"), json.dumps(record, indent=2) + "\n"),
+        _write_text(out.with_name(f"{stem}.run.json"), json.dumps(run.record(), indent=2) + "\n"),
     ]
     if report:
         from kion_baselines.evaluation.run_report import run_report

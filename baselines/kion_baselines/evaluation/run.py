@@ -17,6 +17,7 @@ from kion_baselines.validation.cuts import Validation, validate, validation_cuts
 from kion_baselines.validation.tuning import fit_tuned
 from kion_kit.release import Release
 from kion_scorer.evaluation import Evaluator
+from kion_scorer.intervals import Score
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,16 @@ class Run:
         assert self.validation is not None
         return self.validation.evaluator()
 
+    @cached_property
+    def validation_score(self) -> Score | None:
+        """The leading metric, with its interval and its number of users."""
+        if self.validation is None:
+            return None
+        return self.evaluator.estimate(self.validation.lists).summary()
+
     def record(self) -> dict[str, Any]:
         """What is needed to repeat the run and to judge it."""
-        validation = self.validation
+        validation, score = self.validation, self.validation_score
         return {
             "model": self.name,
             "seed": self.model.config.seed,
@@ -51,6 +59,7 @@ class Run:
                 "repeats": self.model.repeats(self.history),
             },
             "validation": validation and self.evaluator.score(validation.lists)["public"],
+            "validation_score": score and asdict(score),
             "stages": {name: asdict(cost) for name, cost in self.costs.items()},
         }
 

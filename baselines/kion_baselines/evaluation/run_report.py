@@ -1,35 +1,26 @@
 """A run as one HTML page."""
 
+from dataclasses import replace
+
+import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
 from kion_baselines.blend.features.glossary import meaning_of
 from kion_baselines.blend.pipeline import Blend
 from kion_baselines.evaluation.run import Run
-from kion_baselines.validation.cuts import SOURCE_DEPTH, Validation
+from kion_baselines.validation.cuts import SOURCE_DEPTH, Validation, past_holdout
 from kion_kit.ids import ITEM, USER
-from kion_kit.report.page import Section, new_figure, plot_label, render
+from kion_kit.report.page import Section, new_small_figure, plot_label, render
+from kion_scorer.intervals import count_users
+from kion_scorer.report import examples, scores
+from kion_scorer.report.board import ReportedBoard
 
-_LENGTHS = {
-    "cold": (0, 0),
-    "1": (1, 1),
-    "2–4": (2, 4),
-    "5–19": (5, 19),
-    "20–99": (20, 99),
-    "100+": (100, 1 << 31),
-}
 _DEPTHS = [5, 10, 20, 50, SOURCE_DEPTH]
-_SHOWN = 10
 
 
 def run_report(run: Run) -> str:
-    sections = []
-    if (validation := run.validation) is not None:
-        users = _users(validation)
-        sections.append(_scores(run, validation, users))
-        if isinstance(run.model, Blend) and validation.candidates is not None:
-            sections += [_recall(validation, validation.candidates), _importance(run.model)]
-        sections.append(_examples(validation, users, run.history.release.items))
+    sections = [] if run.validation is None else _validation_sections(run, run.validation)
     costs = [(name, cost.seconds, cost.peak_gb) for name, cost in run.costs.items()]
     sections.append(
         Section(
@@ -41,27 +32,26 @@ def run_report(run: Run) -> str:
     return render(f"{run.name} on {manifest.name}", sections, manifest.simulated)
 
 
-def _users(validation: Validation) -> pl.DataFrame:
-    """Each validated user's number of training events."""
-    lengths = validation.release.interactions.group_by(USER).agg(events=pl.len())
-    users = validation.labels.select(pl.col(USER).unique().sort())
-    return users.join(lengths, on=USER, how="left", maintain_order="left").fill_null(0)
-
-
-def _scores(run: Run, validation: Validation, users: pl.DataFrame) -> Section:
-    lead, lists = run.evaluator.manifest.metric_label, run.evaluator.check(validation.lists)
-    rows = []
-    for name, bounds in {"all": (0, 1 << 31), **_LENGTHS}.items():
-        if len(group := users.filter(pl.col("events").is_between(*bounds))[USER]):
-            found = run.evaluator.estimate(lists, users=group)
-            rows.append((name, len(group), found.value, found.low, found.high))
-    table = pl.DataFrame(rows, ["history", "users", lead, "95% from", "to"], orient="row")
-    bars = table.select(below=pl.col(lead) - pl.col("95% from"), above=pl.col("to") - pl.col(lead))
-    figure, axes = new_figure(height=2.8)
-    axes.errorbar(table["history"], table[lead], bars.fill_null(0).to_numpy().T, fmt="o", capsize=4)
-    axes.set(xlabel="events in the user's history", ylabel=lead, ylim=(0, None))
-    text = f"Scored on {users.height:,} users of the last training window. {validation.method}"
-    return Section("Validation by history length", text, figure, table)
+def _validation_sections(run: Run, validation: Validation) -> list[Section]:
+    """What any submission's report shows and, for a blend, how its two stages did."""
+    # A validation keeps the events of its sampled users only, but novelty needs everyone's.
+    training = past_holdout(run.history.release, 1, run.model.config.seed).release
+    board = ReportedBoard(
+        run.evaluator, replace(training, items=run.history.release.items), "public"
+    )
+    lists = board.score(validation.lists)
+    held_out = "the last training window" if run.history.timed else "a holdout of the training data"
+    introduction = (
+        f"These are validation scores, for {count_users(board.users.height)} of {held_out}. "
+        f"{validation.method}"
+    )
+    sections = [
+        scores.by_history_length(board, lists, introduction),
+        scores.every_metric(board, lists),
+    ]
+    if isinstance(run.model, Blend) and validation.candidates is not None:
+        sections += [_recall(validation, validation.candidates), _importance(run.model)]
+    return [*sections, examples.one_user_for_each_length(board, lists)]
 
 
 def _recall(validation: Validation, candidates: pl.DataFrame) -> Section:
@@ -81,9 +71,9 @@ def _recall(validation: Validation, candidates: pl.DataFrame) -> Section:
         )
         for name, lists in validation.sources.items()
     ]
-    figure, axes = new_figure()
+    figure, axes = new_small_figure(height=2.8 + 0.11 * len(rows))
     for place, (name, *values) in enumerate(rows):
-        axes.plot(_DEPTHS, values, marker="osD"[place // 8 % 3], label=plot_label(name))
+        axes.plot(_DEPTHS, values, marker="osD"[place // 8 % 3], label=plot_label(name, 22))
     axes.scatter(
         candidates.height / users,
         recall(candidates),
@@ -94,7 +84,7 @@ def _recall(validation: Validation, candidates: pl.DataFrame) -> Section:
         zorder=3,
     )
     axes.set(xlabel="depth", ylabel="recall")
-    figure.legend(loc="outside right upper", frameon=False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     text = (
         f"A user has {candidates.height / users:.0f} candidates on average, which "
         f"hold {recall(candidates):.1%} of that user's labels."
@@ -108,55 +98,21 @@ def _importance(blend: Blend) -> Section:
     names = table["feature"].head(25)
     return Section(
         "Feature importance",
-        f"The 25 most used of {table.height} features.",
-        _bars(table.head(25).reverse()),
+        f"The rankers use these {len(names)} of {table.height} features the most.",
+        _bars(table.head(25)),
         pl.DataFrame({"feature": names, "meaning": [meaning_of(name) for name in names]}),
     )
 
 
 def _bars(table: pl.DataFrame) -> Figure:
-    rankers = table.columns[1:]
-    figure, grid = new_figure(
-        1, len(rankers), height=1 + 0.2 * table.height, sharey=True, squeeze=False
-    )
-    for axes, ranker in zip(grid[0], rankers, strict=True):
-        axes.barh(
-            range(table.height), table[ranker], tick_label=list(map(plot_label, table["feature"]))
-        )
-        axes.set(xlabel=f"share in {plot_label(ranker)}")
+    """A group of bars for each feature, with one bar for each ranker."""
+    rankers, places = table.columns[1:], np.arange(table.height)
+    thickness = 0.8 / len(rankers)
+    figure, axes = new_small_figure(height=1 + 0.2 * table.height)
+    for number, ranker in enumerate(rankers):
+        shift = thickness * (number - (len(rankers) - 1) / 2)
+        axes.barh(places + shift, table[ranker], thickness, label=plot_label(ranker, 22))
+    axes.set_yticks(places, [plot_label(name) for name in table["feature"]])
+    axes.set(xlabel="share of importance", ylim=(table.height - 0.5, -0.5))
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure
-
-
-def _examples(validation: Validation, users: pl.DataFrame, items: pl.DataFrame) -> Section:
-    release = validation.release
-    titles = (
-        items.select(ITEM, "title").drop_nulls() if "title" in items.columns else pl.DataFrame()
-    )
-    title_of = dict(titles.iter_rows())
-    blocks: list[str | pl.DataFrame] = ["One user for each length of history. ✓ marks a hit."]
-    for bounds in _LENGTHS.values():
-        for user, events in users.filter(pl.col("events").is_between(*bounds)).head(1).iter_rows():
-            seen, labels, given = (
-                table.filter(pl.col(USER) == user)[ITEM]
-                for table in (
-                    release.interactions,
-                    validation.labels,
-                    validation.lists.explode(ITEM),
-                )
-            )
-            columns = {
-                "history, latest first": [
-                    str(title_of.get(item, item)) for item in seen.reverse().head(_SHOWN)
-                ],
-                "recommended": [
-                    f"{title_of.get(item, item)}{' ✓' * (item in labels)}"
-                    for item in given.head(_SHOWN)
-                ],
-                "went on to see": [str(title_of.get(item, item)) for item in labels.head(_SHOWN)],
-            }
-            height = max(map(len, columns.values()))
-            table = pl.DataFrame(
-                {name: cells + [""] * (height - len(cells)) for name, cells in columns.items()}
-            )
-            blocks += [f"User {user}: {events:,} events in the history", table]
-    return Section("Some users", *blocks)

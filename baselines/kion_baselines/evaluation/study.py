@@ -1,9 +1,8 @@
 """A longer search than `auto` makes, by Optuna, on the same validation cuts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import optuna
@@ -20,16 +19,19 @@ from kion_baselines.history import History
 from kion_baselines.model import Model
 from kion_baselines.models.registry import create
 from kion_baselines.runtime.cache import digest
-from kion_baselines.validation.cuts import validation_cuts
+from kion_baselines.validation.cuts import Validation, ValidationCut, validation_cuts
 from kion_baselines.validation.tuning import Parameters, ParameterSearch, can_compare
 from kion_kit.errors import KionError
+from kion_kit.ids import USER
+from kion_scorer.evaluation import Evaluator
+from kion_scorer.intervals import Score, mean_of_folds
 
 
 @dataclass(frozen=True)
 class TrialResult:
     number: int
     parameters: Parameters
-    score: float
+    score: Score
 
 
 def tune(
@@ -58,6 +60,12 @@ def tune(
     if not can_compare(cuts):
         raise KionError("The training data is too short to cut validation data from it.")
 
+    evaluators = {
+        cut: Validation.of(cut.holdout, cut.history, cut.users, method="").evaluator()
+        for cut in cuts
+        if len(cut.users)
+    }
+
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     backend = JournalFileBackend(str(journal), JournalFileOpenLock(str(journal)))
     study = optuna.create_study(
@@ -80,15 +88,26 @@ def tune(
         except KionError:  # Values can clash, such as a dimension that the heads do not divide.
             study.tell(trial, state=TrialState.PRUNED)
             continue
-        score = fmean(
-            cut.per_user(cut.fit(candidate.with_parameters())).mean()
-            for cut in cuts
-            if len(cut.users)
-        )
+        score = _validate(candidate, evaluators)
         trial.set_user_attr("number", number)
-        study.tell(trial, score)
+        trial.set_user_attr("score", asdict(score))
+        study.tell(trial, score.value)
         on_trial(TrialResult(number, trial.params, score))
-    return TrialResult(study.best_trial.user_attrs["number"], study.best_params, study.best_value)
+    best = study.best_trial
+    if "score" in best.user_attrs:
+        score = Score(**best.user_attrs["score"])
+    else:  # A journal from an earlier version holds no intervals.
+        score = _validate(create(name, **fixed | best.params), evaluators)
+    return TrialResult(best.user_attrs["number"], best.params, score)
+
+
+def _validate(model: Model, evaluators: dict[ValidationCut, Evaluator]) -> Score:
+    """Fit a copy of the model on each cut, and take the mean of the cuts' scores."""
+    folds = []
+    for cut, evaluator in evaluators.items():
+        lists = cut.lists(cut.fit(model.with_parameters()), cut.users)
+        folds.append((evaluator.users()[USER], evaluator.estimate(lists)))
+    return mean_of_folds(folds)
 
 
 def _search_space(model: Model, history: History, skip: Parameters) -> dict[str, BaseDistribution]:

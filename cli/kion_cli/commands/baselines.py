@@ -75,22 +75,21 @@ def baseline(
     from kion_baselines.runtime.workers import cluster
     from kion_cli.model_listing import describe_choices
     from kion_kit.release import Release
+    from kion_kit.release.outputs import check_places
 
     unfitted = create(model, **_common(seed, textbook) | parse_parameters(param))
-    outputs.check_places(release, out, export)
+    check_places(release, out, export)
     with cluster(ray):
         if export is not None:
             outputs.write_export(unfitted, Release.load(release), export)
         run = run_model(model, unfitted, Release.load(release), validated=report)
-    record = run.record()
-    written = outputs.write_run(run, record, out, report)
+    written = outputs.write_run(run, out, report)
     if run.model.chosen:
         typer.echo(f"Chosen on validation: {describe_choices(run.model.chosen)}", err=True)
-    if record["validation"]:
+    if score := run.validation_score:
         manifest = run.history.release.manifest
-        score = record["validation"]["all"][manifest.metric_label]
-        simulated = " (simulated data)" * manifest.simulated
-        typer.echo(f"Validation {manifest.metric_label}: {score:.4f}{simulated}")
+        simulated = ", on simulated data" * manifest.simulated
+        typer.echo(f"Validation {manifest.metric_label}: {score.describe()}{simulated}")
     typer.echo(f"Wrote {', '.join(map(str, written))}", err=True)
 
 
@@ -124,6 +123,7 @@ def backtest(
     from kion_baselines.runtime.workers import cluster
     from kion_cli.backtest_tables import print_backtest
     from kion_cli.log_reading import read_for_backtest
+    from kion_kit.release.outputs import check_places
     from kion_scorer.evaluation import DEPTHS
 
     given: dict[str, dict[str, Any]] = {
@@ -140,7 +140,7 @@ def backtest(
         name: kion_baselines.create(name, **_common(seed, textbook) | each)
         for name, each in given.items()
     }
-    outputs.check_places(source, report)
+    check_places(source, report)
     log = read_for_backtest(source, options, tuple(publish or ()), seed)
     with cluster(ray):
         result = kion_baselines.backtest(

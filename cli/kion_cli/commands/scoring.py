@@ -1,16 +1,12 @@
 """`kion check`, `kion score` and `kion merge`."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from kion_kit.errors import KionError
-
-if TYPE_CHECKING:
-    from kion_scorer.batch import Result
 
 Lenient = Annotated[
     bool,
@@ -26,6 +22,13 @@ def _known_encoding(name: str | None) -> str | None:
     except (LookupError, UnicodeError) as error:
         raise typer.BadParameter("not a known encoding; try cp866, cp850 or gbk") from error
     return name
+
+
+def _html_file(path: Path | None) -> Path | None:
+    # Without this, `--report a.csv b.csv` would replace the submission a.csv.
+    if path is not None and path.suffix.lower() not in (".html", ".htm"):
+        raise typer.BadParameter("name the page to write, such as report.html")
+    return path
 
 
 def check(
@@ -47,7 +50,8 @@ def check(
 
 def score(
     competition: Annotated[
-        Path, typer.Argument(metavar="DIR", help="The folder that `kion split` made.")
+        Path,
+        typer.Argument(metavar="DIR", help="The folder that `kion split` made, with its hidden/."),
     ],
     files: Annotated[
         list[Path],
@@ -63,6 +67,23 @@ def score(
     csv: Annotated[
         Path | None, typer.Option(help="Also write the ranking, with every metric, to this file.")
     ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.html",
+            help="Also write an HTML report on the board: scores by segment, every metric, and "
+            "example users with their labels. It compares two files, or the best two of more.",
+            callback=_html_file,
+        ),
+    ] = None,
+    beyond_accuracy: Annotated[
+        bool,
+        typer.Option(
+            "--beyond-accuracy",
+            help="Add novelty, diversity and popularity bias. They need all training events, "
+            "so scoring takes longer.",
+        ),
+    ] = False,
     zip_encoding: Annotated[
         str | None,
         typer.Option(
@@ -71,41 +92,50 @@ def score(
         ),
     ] = None,
 ) -> None:
-    """Score submissions against the hidden labels and rank them."""
+    """Score submissions against the hidden labels and rank them.
+
+    To score without the hidden labels, first cut a local holdout: `kion split release --out local`.
+    """
+    from kion_cli.score_tables import escaped, print_scores
+    from kion_kit.release import Release
+    from kion_kit.release.outputs import check_places
     from kion_kit.support.progress import progress
     from kion_kit.support.spreadsheet import write_csv
-    from kion_scorer.batch import find_entries, ranking, score_entry
+    from kion_scorer.batch import find_entries, ranking, score_entries
     from kion_scorer.scorer import Scorer
 
     if csv and csv.exists() and any(csv.resolve().is_relative_to(f.resolve()) for f in files):
         raise typer.BadParameter("this would replace one of the files to score", param_hint="--csv")
+    check_places(competition, csv, report)
     scorer = Scorer.load(competition)
-    results = []
-    with (
-        find_entries(files, zip_encoding) as (entries, notices),
-        progress("Scoring", len(entries)) as advance,
-    ):
-        for entry in entries:
-            results.append(score_entry(scorer, entry, board, lenient))
-            advance(1)
+    release = Release.load(competition) if report or beyond_accuracy else None
+    more_metrics = None
+    if release and beyond_accuracy:
+        from kion_scorer.beyond_accuracy import BeyondAccuracy
+
+        more_metrics = BeyondAccuracy(scorer, release)
+    with find_entries(files, zip_encoding) as (entries, notices):
+        results = score_entries(scorer, entries, board, lenient, more_metrics)
     for notice in notices:
-        typer.echo(_escaped(notice), err=True)
+        typer.echo(escaped(notice), err=True)
     for result in results:
         for notice in result.notices:
-            typer.echo(f"Notice for {_escaped(result.name)}: {notice}", err=True)
+            typer.echo(f"Notice for {escaped(result.name)}: {notice}", err=True)
     if as_json:
         for result in results:
             outcome = {"error": result.error} if result.error else result.scores
             typer.echo(json.dumps({"file": result.name, **outcome}))
     else:
-        manifest = scorer.manifest
-        title = f"{_escaped(manifest.name)}{' (simulated data)' if manifest.simulated else ''}"
-        typer.echo(f"{title}: {board} board, {scorer.board_users[board]:,} users\n")
-        _print_ranking(ranking(scorer, results, board).to_dicts(), manifest.metric_label)
-        if len(results) == 1 and results[0].scores:
-            _print_metrics(results[0])
+        print_scores(scorer, results, board)
     if csv:
         write_csv(ranking(scorer, results, board), csv)
+    best = {each.name: each.submission for each in results if each.submission is not None}
+    if report and release and best:
+        from kion_scorer.report import write_report
+
+        with progress("Writing the report"):
+            write_report(scorer, release, best, report, board)
+        typer.echo(f"Wrote {report}, about {escaped(' and '.join(best))}.", err=True)
     if refused := [result for result in results if result.error]:
         reason = f" {refused[0].error}" if len(results) == 1 else ""
         raise KionError(f"{len(refused)} of {len(results)} refused.{reason}")
@@ -141,65 +171,3 @@ def merge(
     merged = merge_submissions(files, numbers, k, release)
     write_submission(merged, out)
     typer.echo(f"Wrote {out}, with lists for {merged.height:,} users.", err=True)
-
-
-def _print_ranking(rows: list[dict[str, Any]], metric: str) -> None:
-    table = [["#", "file", metric, "95% interval", "hot", "cold", "from the best", "p", ""]]
-    for position, row in enumerate(rows):
-        if row["error"]:
-            reason = row["error"].replace("\n", " ")
-            table.append(["", _escaped(row["file"]), f"refused: {reason}"])
-            continue
-        interval, difference, p_value = "-", f"{row['difference']:+.5f}", "-"
-        if row["low"] is not None:
-            interval = f"{row['low']:.5f} to {row['high']:.5f}"
-            difference += f" ({row['difference_low']:+.5f} to {row['difference_high']:+.5f})"
-            p_value = "<0.001" if row["p_value"] < 0.001 else f"{row['p_value']:.3f}"
-        table.append(
-            [
-                str(row["rank"]),
-                _escaped(row["file"]),
-                _format_score(row["score"]),
-                interval,
-                _format_score(row["hot"]),
-                _format_score(row["cold"]),
-                difference if position else "",
-                p_value if position else "",
-                f"identical to {_escaped(row['same_as'])}" if row["same_as"] else "",
-            ]
-        )
-    _print_table(table)
-
-
-def _print_metrics(result: "Result") -> None:
-    columns = {
-        f"{board} {group}": metrics
-        for board, groups in result.scores.items()
-        for group, metrics in groups.items()
-    }
-    names = next(iter(columns.values()))
-    rows = [
-        [name, *(_format_score(metrics[name]) for metrics in columns.values())] for name in names
-    ]
-    typer.echo()
-    _print_table([["metric", *columns], *rows])
-
-
-def _print_table(rows: Sequence[Sequence[str]]) -> None:
-    """Align the columns. A row's last cell is not padded, so it can be any length."""
-    widths = [
-        max((len(row[column]) for row in rows if column < len(row) - 1), default=0)
-        for column in range(len(rows[0]))
-    ]
-    for row in rows:
-        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def _format_score(value: float | None) -> str:
-    return "-" if value is None else f"{value:.5f}"
-
-
-def _escaped(text: str) -> str:
-    from kion_scorer.errors import shown
-
-    return shown(text, width=len(text))

@@ -31,18 +31,19 @@ def tune(
     from kion_baselines.evaluation import outputs, study
     from kion_cli.model_listing import describe_choices
     from kion_kit.release import Release
+    from kion_kit.release.outputs import check_places
 
     if out.suffix.lower() != ".toml":
         raise typer.BadParameter("the name must end in .toml", param_hint="--out")
-    outputs.check_places(release, out)
+    check_places(release, out)
     outputs.refuse_replacing_a_recipe(out)
     fixed = {"seed": seed} | parse_parameters(param)
     history = History(Release.load(release))
     manifest = history.release.manifest
 
     def describe(trial: study.TrialResult) -> str:
-        simulated = " (simulated data)" * manifest.simulated
-        score = f"{manifest.metric_label} {trial.score:.4f}{simulated}"
+        simulated = ", on simulated data," * manifest.simulated
+        score = f"{manifest.metric_label} {trial.score.describe()}{simulated}"
         return f"trial {trial.number}: {score} with {describe_choices(trial.parameters)}"
 
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from kion_kit.errors import KionError
 from kion_kit.release import Release
-from kion_kit.release.folder import find_release
+from kion_kit.release.outputs import check_places
 from kion_kit.report import audience, catalogue, overview, timeline
 from kion_kit.report.facts import Facts
 from kion_kit.report.page import render
@@ -33,9 +33,7 @@ def data_report(release: Release) -> str:
 
 
 def write_report(release: str | Path, out: Path) -> None:
-    folder = find_release(release)
-    if folder and out.resolve().is_relative_to(folder.resolve()):
-        raise KionError(f"Nothing may be written into the release, {folder}. Choose another --out.")
+    check_places(release, out)
     page = data_report(Release.load(release))
     with staged(out) as draft:
         draft.write_text(page, encoding="utf-8")

@@ -56,6 +56,11 @@ def new_figure(
     return figure, grid
 
 
+def new_small_figure(height: float) -> tuple[Figure, Any]:
+    """One panel that fits a phone. It is drawn once, while a wide figure needs two layouts."""
+    return new_figure(width=_PHONE_INCHES, height=height)
+
+
 def plot_label(text: object, width: int = 40) -> str:
     """Users' text, shortened, with nothing that matplotlib would read as markup."""
     plain = "".join(letter if letter.isprintable() else " " for letter in str(text))
@@ -91,6 +96,8 @@ def _block(block: Block) -> str:
         return f"<p>{escape(block)}</p>"
     if isinstance(block, pl.DataFrame):
         return _table(block)
+    if block.get_figwidth() <= _PHONE_INCHES:
+        return f'<figure class="small">{_svg(block)}</figure>'
     wide = _svg(block)
     _fit_to_phone(block)
     return f'<figure class="wide">{wide}</figure><figure class="narrow">{_svg(block)}</figure>'
@@ -142,7 +149,7 @@ def _table(frame: pl.DataFrame) -> str:
 
 def _holds_numbers(column: pl.Series) -> bool:
     if column.dtype == pl.String:
-        return column.str.contains(r"^[-+±\d.,%×() ]*$").all() and (column != "").any()
+        return column.str.contains(r"^([-+±<\d.,%×() ]|to )*$").all() and (column != "").any()
     return column.dtype.is_numeric()
 
 
@@ -152,7 +159,7 @@ def _cell(column: str, value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(str, value))
     if isinstance(value, float):
-        return f"{value:.4f}" if abs(value) < 1 else f"{value:,.2f}"
+        return f"{value:.4f}" if abs(value) <= 1 else f"{value:,.2f}"
     if type(value) is int and not column.endswith("_id"):
         return f"{value:,}"
     return str(value)

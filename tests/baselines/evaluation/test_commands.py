@@ -1,7 +1,7 @@
 import json
 import re
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from types import ModuleType
 
 import numpy as np
@@ -17,6 +17,7 @@ from kion_kit.errors import KionError
 from kion_kit.manifest import Columns, HoldoutRule, Manifest
 from kion_kit.release.folder import write_release
 from kion_scorer import Scorer
+from kion_scorer.beyond_accuracy import BeyondAccuracy
 from tests.baselines.planted import planted_holdout, planted_log
 
 
@@ -48,12 +49,18 @@ def test_baseline_leaves_a_submission_a_record_and_a_report(kion, release, tmp_p
     assert kion("check", out, release).returncode == 0
     record = json.loads((tmp_path / "blend.run.json").read_text())
     assert (record["seed"], record["config"]["label_windows"]) == (3, 2)
-    assert f"{record['validation']['all']['map@10']:.4f} (simulated data)" in done.stdout
+    score = record["validation_score"]
+    assert score["low"] < record["validation"]["all"]["map@10"] < score["high"]
+    assert done.stdout == (
+        "Validation map@10: {value:.4f} (95% interval {low:.4f} to {high:.4f}, {users} users), "
+        "on simulated data\n"
+    ).format(**score)
     assert record["stages"]["Training the rankers"]["seconds"] > 0
     assert record["versions"]["polars"] == pl.__version__
     report = (tmp_path / "blend.report.html").read_text()
     for part in ("Candidate recall", "Feature importance", "&lt;b&gt;Work", "Simulated data"):
         assert part in report
+    assert report.count("<svg") == 3, "each plot is drawn once"
     assert "standardised over this user" in report
     assert "<b>" not in report and not re.search(r"(src|href)=.https?:", report)
     assert pl.read_parquet(tmp_path / "frames" / "training")["window"].unique().to_list() == [1, 2]
@@ -104,6 +111,8 @@ def test_backtest_agrees_with_scoring_a_holdout_by_hand(kion, release):
     labels = {"all": pl.concat(holdout.labels.values())}
     lists = recommend("itemknn", holdout.release, last=2).to_pandas()
     assert best["next"] == Scorer(holdout.release, labels).score(lists)["all"]
+    by_hand = Scorer(holdout.release, labels).estimate(lists, "all").summary()
+    assert best["score"] == pytest.approx(asdict(by_hand))
     assert (best["model"], yardstick["model"]) == ("itemknn", "plain-popular")
     assert best["over_plain_popular"] > 2 and yardstick["from_best"]["p_value"] < 0.001
     assert "after" not in best
@@ -124,9 +133,49 @@ def test_backtest_prints_both_horizons_and_draws_a_page(kion, release, tmp_path)
         "By depth",
     ):
         assert part in done.stdout
+    assert re.search(r"next cold \(\d+ users\)", done.stdout)
+    popular = [line for line in done.stdout.splitlines() if re.match(r" ?popular +0", line)]
+    intervals = [len(re.findall(r"0\.\d{4} to [01]\.\d{4}", line)) for line in popular]
+    assert intervals == [1, 2, 3]
     assert page.read_text().count('<figure class="wide"><svg') == 2
     too_many = kion("backtest", release, "--models", "popular", "--folds", 9)
     assert too_many.returncode == 1 and "Fold 9 has no events before" in too_many.stderr
+
+
+def test_groups_by_title_get_their_own_pooled_recall():
+    rules = Manifest(holdout=HoldoutRule(empty_share=0.3), metric="pooled_recall")
+    log = replace(planted_log(), manifest=rules)
+    result = backtest(log, [], folds=1)
+    holdout = log.holdout(seed=1)
+    evaluator = Scorer(holdout.release, {"public": pl.concat(holdout.labels.values())})
+    lists = recommend("plain-popular", holdout.release)
+    expected = evaluator.score(lists)["public"]["cold"]["pooled_recall@10"]
+    record = next(each for each in result.records() if each["model"] == "plain-popular")
+    assert record["next"]["title only"]["pooled_recall@10"] == pytest.approx(expected)
+    assert result.score("plain-popular", group="title only").value == pytest.approx(expected)
+
+
+def test_tune_gives_intervals_even_from_a_journal_without_them(kion, release, tmp_path):
+    command = ["tune", "itemknn", release, "--trials", 1, "--out", tmp_path / "a.toml"]
+    first = kion(*command)
+    score = r"trial 1: map@10 0\.\d{4} \(95% interval 0\.\d{4} to 0\.\d{4}, \d+ users\)"
+    assert re.search(score, first.stdout) and re.search(score, first.stderr)
+    journal = tmp_path / "a.trials.log"
+    lines = journal.read_bytes().splitlines(keepends=True)
+    kept = [line for line in lines if b'"score"' not in line]
+    assert len(kept) == len(lines) - 1
+    journal.write_bytes(b"".join(kept))
+    assert kion(*command).stdout == first.stdout
+
+
+def test_a_runs_novelty_counts_the_events_of_all_users(kion, release, tmp_path):
+    assert kion("baseline", "plain-popular", release, "--out", tmp_path / "a.csv").returncode == 0
+    holdout = Release.load(release).holdout()
+    evaluator = Scorer(holdout.release, {"public": pl.concat(holdout.labels.values())})
+    lists = recommend("plain-popular", holdout.release)
+    novelty = BeyondAccuracy(evaluator, holdout.release).score(lists)["all"]["novelty@10"]
+    report = (tmp_path / "a.report.html").read_text(encoding="utf-8")
+    assert f'novelty@10</td><td class="number">{novelty:.2f}<' in report
 
 
 class AlwaysEight(DenseModel):
@@ -192,7 +241,9 @@ def test_the_reports_pooled_recall_is_that_of_the_record(kion, tmp_path):
     )
     cold = json.loads((tmp_path / "a.run.json").read_text())["validation"]["cold"]
     report = re.sub(r"<[^>]+>", " ", (tmp_path / "a.report.html").read_text())
-    value, low, high = map(float, re.findall(r"cold +\d+ +([\d.]+) +([\d.]+) +([\d.]+)", report)[0])
+    value, low, high = map(
+        float, re.findall(r"cold +\d+ +([\d.]+) +([\d.]+) to ([\d.]+)", report)[0]
+    )
     assert value == pytest.approx(cold["pooled_recall@10"], abs=1e-3)
     assert 0 <= low < value < high <= 1
 
