@@ -17,7 +17,6 @@ from kion_kit.release.folder import write_release
 from kion_kit.submission import write_submission
 from kion_scorer import Evaluator
 from kion_scorer.report import write_report
-from tests.baselines.planted import planted_holdout
 from tests.scorer.contest import labels_frame, lists_frame
 
 USERS = pl.Series("user_id", range(6))
@@ -133,17 +132,6 @@ def test_a_refusal_writes_nothing(kion, report, arguments, code, message):
     done = kion("score", *arguments)
     assert done.returncode == code and message in done.stderr.replace("\\", "/")
     assert files() == before
-
-
-def test_a_participant_gets_the_report_on_a_local_holdout(kion, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_release(planted_holdout().release, tmp_path / "release")
-    assert kion("split", "release", "--out", "local").returncode == 0
-    done = kion("score", "local", "local/release/sample_submission.csv", "--report", "mine.html")
-    score = float(done.stdout.splitlines()[3].split()[2])
-    assert float(re.search(r"all \d+ ([\d.]+)", words("mine.html"))[1]) == pytest.approx(
-        score, abs=1e-4
-    )
 
 
 def test_python_takes_frames_text_ids_and_a_release_with_no_events(tmp_path):

@@ -65,7 +65,8 @@ def score(
         bool, typer.Option("--json", help="Print every metric, as a line of JSON for each file.")
     ] = False,
     csv: Annotated[
-        Path | None, typer.Option(help="Also write the ranking, with every metric, to this file.")
+        Path | None,
+        typer.Option(help="Also write the ranking to this file, with notices and every metric."),
     ] = None,
     report: Annotated[
         Path | None,
@@ -87,7 +88,8 @@ def score(
     zip_encoding: Annotated[
         str | None,
         typer.Option(
-            help="The encoding of the file names in a zip of many, such as cp866. Default: UTF-8.",
+            help="The encoding of the file names in a zip of many, such as cp866 for Russian "
+            "Windows. The default, UTF-8, reads zips from macOS and Linux.",
             callback=_known_encoding,
         ),
     ] = None,
