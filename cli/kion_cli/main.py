@@ -19,6 +19,9 @@ from kion_cli.commands import (
 from kion_kit.errors import KionError
 
 _CTRL_C = 130
+# A Windows shell leaves `*.csv` to the program, and Typer can expand it. The other commands must
+# get their arguments as they were typed: `kion split "parts/*.csv"` reads the pattern itself.
+_TAKE_MANY_FILES = (["score"], ["merge"])
 
 app = typer.Typer(
     help="Turn an interaction log into a recommender competition.",
@@ -51,7 +54,7 @@ def run() -> None:
         # A pipe on Windows or a bare locale cannot take every name.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        app(windows_expand_args=sys.argv[1:2] in _TAKE_MANY_FILES)
     except SystemExit as stop:
         if stop.code == _CTRL_C:
             print("Interrupted.", file=sys.stderr)

@@ -3,6 +3,8 @@
 import importlib
 from types import ModuleType
 
+from kion_kit.extras import libraries_of
+
 
 class KionError(Exception):
     """Refused input. The message names the cause and, where there is one, the remedy."""
@@ -19,6 +21,14 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
+        # Double quotes mean the same in every shell.
+        libraries = " ".join(f'"{library}"' for library in libraries_of(extra))
+        if not libraries:
+            raise KionError(
+                f"This needs {error.name}, which cannot be installed on this kind of computer. "
+                "It works on Linux and in Google Colab."
+            ) from error
         raise KionError(
-            f"This needs {error.name}. In the kion-kit folder, run: pip install '.[{extra}]'"
+            f"This needs {error.name}, from the `{extra}` extra. "
+            f"To install it, run: python -m pip install {libraries}"
         ) from error

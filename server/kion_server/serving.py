@@ -2,6 +2,7 @@
 
 import json
 import logging
+import mimetypes
 import os
 import socket
 import tempfile
@@ -42,6 +43,12 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+def _use_standard_media_types() -> None:
+    """Override the Windows registry, where `.js` can be text/plain, which browsers do not run."""
+    for suffix, media_type in mimetypes.MimeTypes().types_map[True].items():
+        mimetypes.add_type(media_type, suffix)
+
+
 def _config(app: FastAPI | str, **options: Any) -> uvicorn.Config:
     # Uvicorn's own request log would print the secrets in links.
     return uvicorn.Config(
@@ -52,6 +59,7 @@ def _config(app: FastAPI | str, **options: Any) -> uvicorn.Config:
 @contextmanager
 def running(contest: Contest | Course, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
     """Serve a lone contest or a course from a thread while the block runs. Yields the address."""
+    _use_standard_media_types()
     with listen(host, port) as listener:
         server = uvicorn.Server(_config(create_app(contest)))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -68,6 +76,7 @@ def running(contest: Contest | Course, host: str = "127.0.0.1", port: int = 0) -
 
 def _process_app(store: Contest | Course) -> FastAPI:
     """The application, with the settings that are a whole process's."""
+    _use_standard_media_types()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("kion").setLevel(logging.INFO)
     # Bodies are spooled to temporary files, and /tmp is often memory.

@@ -24,7 +24,7 @@ from kion_baselines.blend.training_data import ValidationData, collect_training_
 from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.models.registry import create
+from kion_baselines.models.registry import create, unobtainable_library
 from kion_baselines.prediction import as_frame, blocks
 from kion_baselines.ranking.scores import MeanScores, Scores, SparseScores
 from kion_baselines.runtime import cache
@@ -36,6 +36,11 @@ _NOTHING_TO_LEARN = (
     "Note: The rankers have nothing to learn from in these {events:,} events, because no past "
     "window has both hits and misses among its best candidates. The blend ranks by the mean of "
     "its sources' scores instead."
+)
+
+_LEFT_OUT = (
+    "Note: The blend runs without its source {source}, because {library} cannot be installed on "
+    "this kind of computer. Its score can differ from the score on Linux."
 )
 
 
@@ -51,9 +56,14 @@ class Blend(Model):
         self.reranker = Reranker(config)
         shared = {"seed": config.seed} | ({"textbook": True} if config.textbook else {})
         self.models = {}
+        self.missing_libraries = {}
+        """The sources that are left out on this platform, each with the library that it needs."""
         for name, source in config.sources.items():
             model = name if source.model is None else source.model
-            self.models[name] = create(model, **shared | (source.model_extra or {}))
+            if library := unobtainable_library(model):
+                self.missing_libraries[name] = library
+            else:
+                self.models[name] = create(model, **shared | (source.model_extra or {}))
         self.features = [
             each if isinstance(each, str) and each in GROUPS else load_function(each)
             for each in config.features
@@ -78,6 +88,8 @@ class Blend(Model):
 
     def fit_generator(self, history: History) -> CandidateGenerator:
         """Fit the sources that suit this history, and prepare the features."""
+        for name, library in self.missing_libraries.items():
+            print(_LEFT_OUT.format(source=name, library=library), file=sys.stderr)
         repeats = self.repeats(history)
         sources, self.chosen = select_sources(self.config, self.models, history, repeats)
         if not any(source.depth for source in sources):

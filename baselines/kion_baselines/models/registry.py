@@ -9,6 +9,7 @@ from kion_baselines.model import Model
 from kion_baselines.models.frame_model import FrameModel, WrittenOnFrames
 from kion_baselines.parameters import ModelConfig
 from kion_baselines.prior import PopularityPrior, has_prior
+from kion_baselines.runtime.libraries import is_unobtainable
 from kion_baselines.runtime.user_code import beside, names_in, read_toml
 from kion_kit.errors import KionError, import_extra
 
@@ -54,6 +55,16 @@ MODELS = {
 
 def recipe_names() -> list[str]:
     return sorted(path.stem for path in RECIPES.glob("*.toml"))
+
+
+def unobtainable_library(model: AnyModel) -> str | None:
+    """The library that a built-in model needs, if it cannot be installed on this platform."""
+    place = MODELS.get(model, "") if isinstance(model, str) else ""
+    if place.startswith("neural.") and is_unobtainable("torch", "neural"):
+        return "PyTorch"
+    if place.startswith("factors.lightfm") and is_unobtainable("lightfm", "lightfm"):
+        return "LightFM"
+    return None
 
 
 def model_class(name: str) -> type[Model]:

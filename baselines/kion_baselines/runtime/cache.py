@@ -8,6 +8,7 @@ import re
 import sys
 import sysconfig
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -106,12 +107,14 @@ def cached(key: tuple[str | bytes | None, ...], compute: Callable[[], Value]) ->
     path = cache_folder() / "arrays" / digest(*parts)
     try:
         value: Value = pickle.loads(path.read_bytes())
-    except (FileNotFoundError, EOFError, pickle.UnpicklingError):
+    except (OSError, EOFError, pickle.UnpicklingError):
         value = compute()
-        with staged(path) as draft, draft.open("wb") as file:
+        # The cache only saves time, so a run goes on where it cannot be written.
+        with suppress(OSError), staged(path) as draft, draft.open("wb") as file:
             pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
     else:
-        path.touch()
+        with suppress(OSError):
+            path.touch()
     return value
 
 
@@ -127,4 +130,5 @@ def prune() -> None:
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
         total += status.st_size
         if total > LIMIT_BYTES:
-            path.unlink(missing_ok=True)
+            with suppress(OSError):  # Windows cannot delete a file that another run is reading.
+                path.unlink()

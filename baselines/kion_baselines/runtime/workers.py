@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from kion_kit.errors import KionError, import_extra
+from kion_kit.errors import KionError, first_line, import_extra
 
 Shared = TypeVar("Shared")
 Job = TypeVar("Job")
@@ -60,18 +60,45 @@ def spread(
     by side if `threads`, and otherwise in turn, for work that has threads of its own.
     """
     if (ray := _ray.get()) is not None:
-        for name in [name for name in sys.modules if name.startswith(FILE_MODULES)]:
-            ray.cloudpickle.register_pickle_by_value(sys.modules[name])
-        remote, stored = ray.remote(work), ray.put(shared)
-        for pending in [remote.remote(stored, job) for job in jobs]:
-            try:
-                yield ray.get(pending)
-            except ray.exceptions.RayTaskError as error:
-                raise error.cause from error
+        # The jobs that run in turn are the ones that fit models. Scoring never uses a GPU.
+        yield from _on_cluster(ray, work, shared, jobs, gpus=0 if threads else _gpu_share(ray))
     elif threads:
         yield from in_threads(partial(work, shared), jobs)
     else:
         yield from map(partial(work, shared), jobs)
+
+
+def _gpu_share(ray: ModuleType) -> float:
+    """The part of a GPU that a fit asks for, so that Ray places it on a node that has one.
+
+    It is the cluster's GPUs per core, so as many fits run side by side as would without GPUs.
+    """
+    if "torch" not in sys.modules:  # No model of this run is neural.
+        return 0
+    resources = ray.cluster_resources()
+    return min(resources.get("GPU", 0) / resources.get("CPU", 1), 1)
+
+
+def _on_cluster(
+    ray: ModuleType,
+    work: Callable[[Shared, Job], Result],
+    shared: Shared,
+    jobs: Sequence[Job],
+    gpus: float,
+) -> Iterator[Result]:
+    for name in [name for name in sys.modules if name.startswith(FILE_MODULES)]:
+        ray.cloudpickle.register_pickle_by_value(sys.modules[name])
+    try:
+        remote, stored = ray.remote(work).options(num_gpus=gpus), ray.put(shared)
+        for pending in [remote.remote(stored, job) for job in jobs]:
+            yield ray.get(pending)
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from error
+    except ray.exceptions.RayError as error:
+        raise KionError(
+            f"The Ray cluster could not finish a job ({type(error).__name__}). Check that its "
+            f"nodes are running and have enough memory. Ray said: {first_line(error)}"
+        ) from error
 
 
 @contextmanager

@@ -137,7 +137,7 @@ def test_a_neural_model_asks_for_the_extra_in_one_line(tmp_path):
     planted_log().interactions.write_csv(log)
     done = kion_without_pytorch("backtest", log, "--folds", 1, "--models", "sasrec")
     assert done.returncode == 1 and "Traceback" not in done.stderr
-    assert done.stderr.splitlines()[-1].endswith("run: pip install '.[neural]'")
+    assert done.stderr.splitlines()[-1].startswith("Error: This needs torch, from the `neural`")
 
 
 @pytest.mark.parametrize("suite", [TestSASRec, TestBERT4Rec, TestCaser, TestVAE, TestNeuralMF])

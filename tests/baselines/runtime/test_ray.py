@@ -45,7 +45,7 @@ def address():
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Keeps every address on loopback.
         cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
         try:
-            cluster.add_node(**node)
+            cluster.add_node(**node, num_gpus=1)  # Ray takes our word that the node has a GPU.
             yield cluster.address
         finally:
             cluster.shutdown()
@@ -92,3 +92,23 @@ def test_a_backtest_is_the_same_on_a_cluster(address, release):
         for lines in (kion(*command), kion(*command, "--ray", address))
     )
     assert len(local) == 4 and local == spread
+
+
+def on_cluster(address, expression):
+    """A new process, since Ray reads the variable that keeps it on loopback when it is imported."""
+    code = (
+        "import os, ray, torch; from kion_baselines.runtime.workers import cluster, spread\n"
+        f"with cluster({address!r}): print({expression})"
+    )
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=300)
+
+
+def test_a_job_that_kills_every_worker_is_explained(address):
+    done = on_cluster(address, "list(spread(lambda *_: os._exit(1), None, [1], threads=True))")
+    assert "KionError: The Ray cluster could not finish a job (WorkerCrashedError)" in done.stderr
+
+
+def test_a_fit_goes_to_the_node_with_a_gpu_and_scoring_asks_for_none(address):
+    gpus = "list(spread(lambda *_: len(ray.get_gpu_ids()), None, range(3), threads=threads))"
+    done = on_cluster(address, f"[{gpus} for threads in (False, True)]")
+    assert done.stdout == "[[1, 1, 1], [0, 0, 0]]\n", done.stderr

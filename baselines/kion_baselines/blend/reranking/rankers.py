@@ -10,7 +10,7 @@ import numpy as np
 from kion_baselines.blend.recipe import RankerConfig
 from kion_baselines.blend.training_data import TrainingData
 from kion_baselines.data.arrays import Floats
-from kion_baselines.runtime.libraries import import_compiled
+from kion_baselines.runtime.libraries import import_compiled, lightgbm_threads
 from kion_baselines.runtime.workers import cores, in_threads
 from kion_kit.errors import KionError
 
@@ -87,7 +87,7 @@ class LightGBM(Ranker):
             "max_bin": 63,
             "bin_construct_sample_cnt": 20_000,
             "seed": self.seed,
-            "num_threads": cores(),
+            "num_threads": lightgbm_threads(),
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
