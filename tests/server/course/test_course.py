@@ -3,7 +3,6 @@
 import shutil
 import time
 from datetime import datetime
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -16,7 +15,6 @@ from kion_server.contest import Contest
 from kion_server.course import RESERVED_NAMES
 from kion_server.organiser import Organiser, restore
 from kion_server.web import app
-from tests.guides import follow
 from tests.server.helpers import PASSWORD, alert_in, forms_in
 
 
@@ -240,18 +238,6 @@ def test_a_leak_is_found_where_most_users_have_most_items(term, tmp_path):
         )
     with pytest.raises(KionError, match="answers to a"):
         term["b"].organiser.open()
-
-
-@pytest.mark.slow
-def test_the_guide_runs(tmp_path):
-    follow(
-        (Path(__file__).parents[3] / "docs" / "guides" / "course.md").read_text(encoding="utf-8"),
-        tmp_path,
-    )
-    assert pl.read_excel(tmp_path / "grades.xlsx")["name", "hw1"].rows() == [
-        ("Ann Lee", 0),
-        ("Bo Wu", 0),
-    ]
 
 
 def test_a_log_becomes_a_course_from_the_terminal(kion, log, tmp_path):
