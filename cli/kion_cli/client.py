@@ -1,5 +1,6 @@
 """An HTTP client for a contest server, for the terminal and for notebooks."""
 
+import getpass
 import gzip
 import hashlib
 import os
@@ -31,7 +32,7 @@ T = TypeVar("T")
 PAUSES = (1, 3, 9)
 """Seconds before each retry. A repeated upload gets the earlier entry and uses no attempt."""
 _TRANSIENT_STATUSES = (502, 503, 504)
-_PAGE_URL = re.compile(r"(.+//.+)/(start|join|signin|account|data|submissions|leaderboard)")
+_PAGE_URL = re.compile(r"(.+//.+)/(start|join|signin|account|grades|data|submissions|leaderboard)")
 _TIMEOUT = httpx.Timeout(600, connect=15)
 _WRONG_ADDRESS = (
     "There is no contest at this address. Check its path, and run `kion login` with the address "
@@ -49,6 +50,10 @@ _REMEDIES = {
 
 
 class _TransientError(KionError):
+    pass
+
+
+class _NotFoundError(KionError):
     pass
 
 
@@ -73,10 +78,24 @@ class Client:
         )
 
     @classmethod
-    def saved(cls, server: str | None = None) -> Self:
-        """A client with the login that `kion login` saved, or KION_SERVER and KION_TOKEN."""
-        login = Login.current(server)
+    def saved(cls, server: str | None = None, contest: str | None = None) -> Self:
+        """A client with the login that `kion login` saved, or KION_SERVER and KION_TOKEN.
+
+        In a course, `contest` is the name of one of its contests.
+        """
+        login = Login.current(server, contest)
         return cls(login.server, login.token)
+
+    @classmethod
+    def signed_in(cls, server: str) -> Self:
+        """For a notebook: as `saved`, but with no saved login it asks for one, and stores none."""
+        if not (token := Login.current(server).token):
+            if name := input("Name (leave it empty to use an API token): ").strip():
+                with cls(server) as visitor:
+                    token = visitor.create_token(name, getpass.getpass("Password: "), "notebook")
+            else:
+                token = getpass.getpass("API token: ")
+        return cls(server, token)
 
     def __enter__(self) -> Self:
         return self
@@ -84,8 +103,16 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def create_token(self, name: str, password: str) -> str:
-        return self._json("POST", "tokens", json={"name": name, "password": password})["token"]
+    def create_token(self, name: str, password: str, label: str = "kion login") -> str:
+        account = {"name": name, "password": password, "label": label}
+        return self._json("POST", "tokens", json=account)["token"]
+
+    def course(self) -> dict[str, Any] | None:
+        """The course's `contests` and this address's `current` one. None outside a course."""
+        try:
+            return self._json("GET", "course")
+        except _NotFoundError:
+            return None
 
     def team(self) -> dict[str, Any]:
         return self._json("GET", "team")
@@ -142,7 +169,7 @@ class Client:
         return out
 
     def local_release(self) -> Path:
-        """The release as the server has it now: the last download, or else a cached one."""
+        """The release as the server has it now: its download, or else a cached one."""
         stamp, login = self.contest()["release"], Login.stored()
         if login and (known := login.releases.get(stamp)) and Path(known).is_dir():
             return Path(known)
@@ -190,7 +217,9 @@ class Client:
         if response.is_success:
             return response
         response.read()
-        refusal = _TransientError if response.status_code in _TRANSIENT_STATUSES else KionError
+        refusal = _NotFoundError if response.status_code == 404 else KionError
+        if response.status_code in _TRANSIENT_STATUSES:
+            refusal = _TransientError
         raise refusal("\n".join(map(printable, self._explain(response).splitlines())))
 
     def _explain(self, response: httpx.Response) -> str:

@@ -3,7 +3,6 @@
 import json
 import sys
 from contextlib import suppress
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +15,10 @@ Server = Annotated[
     str | None,
     typer.Option(help="The server's address. Default: KION_SERVER, else the last login."),
 ]
+Contest = Annotated[
+    str | None,
+    typer.Option(help="In a course, a contest's name, such as hw2. Default: the last login's."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the server's answer as JSON.")]
 
 
@@ -26,14 +29,19 @@ class BoardName(StrEnum):
 
 
 def login(
-    url: Annotated[str, typer.Argument(help="The address of the contest, or of one of its pages.")],
+    url: Annotated[
+        str, typer.Argument(help="The address of a contest or a course, or of one of its pages.")
+    ],
     name: Annotated[str | None, typer.Option(help="Your account. Default: ask.")] = None,
     token: Annotated[
         str | None,
         typer.Option(envvar="KION_TOKEN", help="An API token, in place of name and password."),
     ] = None,
 ) -> None:
-    """Sign in to a contest, and remember it for download, submit and leaderboard."""
+    """Sign in, and remember it for download, submit and leaderboard.
+
+    One login serves all the contests of a course. Earlier logins to other servers are kept.
+    """
     from kion_cli.board_table import printable
     from kion_cli.client import Client, front_page
     from kion_cli.login_file import Login
@@ -46,24 +54,32 @@ def login(
             password = typer.prompt("Password", hide_input=sys.stdin.isatty(), err=True)
             token = visitor.create_token(name, password)
     with Client(url, token) as client:
-        team = client.team()
-    Login(client.server, token).store()
-    print(printable(f"Signed in to {client.server} with team {team['name']}."))
+        course = client.course()
+        is_course_page = course is not None and course["current"] is None
+        team = "" if is_course_page else f" with team {client.team()['name']}"
+    course_address = client.server if is_course_page else client.server.rpartition("/")[0]
+    Login.remember(client.server, token, course_address if course else None)
+    print(printable(f"Signed in to {client.server}{team}."))
+    if course and course["contests"]:
+        names = ", ".join(course["contests"])
+        hint = f"The course's contests are: {names}. To choose one, add --contest NAME."
+        print(printable(hint), file=sys.stderr)
 
 
 def download(
     out: Annotated[Path, typer.Option(help="A new folder for the data.")] = Path("release"),
     server: Server = None,
+    contest: Contest = None,
 ) -> None:
     """Download the contest's data."""
     from kion_cli.client import Client
     from kion_cli.login_file import Login
 
-    with Client.saved(server) as client:
+    with Client.saved(server, contest) as client:
         stamp = client.contest()["release"]
         print(client.download(out))
-    if (stored := Login.stored()) and stored.server == client.server:
-        replace(stored, releases={stamp: str(out.resolve())}).store()
+    if stored := Login.stored():
+        stored.with_download(stamp, out.resolve()).store()
 
 
 def submit(
@@ -71,23 +87,27 @@ def submit(
     note: Annotated[str, typer.Option(help="A note that your team sees beside the entry.")] = "",
     release: Annotated[
         Path | None,
-        typer.Option(help="The data to check against first. Default: the last download."),
+        typer.Option(help="The data to check against first. Default: this contest's download."),
     ] = None,
     yes: Annotated[
         bool,
         typer.Option("--yes", help="Send the file even if its items look like internal indices."),
     ] = False,
     server: Server = None,
+    contest: Contest = None,
     as_json: AsJson = False,
 ) -> None:
     """Check a file here, upload it and print its score."""
     from kion_cli.board_table import printable
     from kion_cli.client import Client
+    from kion_cli.login_file import Login
     from kion_kit.errors import KionError
     from kion_scorer import Checker
 
-    with Client.saved(server) as client:
-        contest = client.contest()
+    with Client.saved(server, contest) as client:
+        rules = client.contest()
+        if contest is None and Login.current(server).course_of(client.server):
+            print(printable(f"Contest: {client.server}"), file=sys.stderr)
         submission = Checker.load(release or client.local_release()).check(file)
         for notice in submission.notices:
             print(f"Notice: {notice}", file=sys.stderr)
@@ -97,9 +117,9 @@ def submit(
                 raise KionError("Not sent. If these are the right item ids, add --yes.")
         entry = client.submit(file, note)
         board = "private" if entry["sandbox"] else "public"
-        score = f"{entry[f'{board}_score']:.{contest['decimals'].get(board, 5)}f}"
+        score = f"{entry[f'{board}_score']:.{rules['decimals'].get(board, 5)}f}"
         where = "sandbox" if entry["sandbox"] else board
-        summary = f"Entry {entry['id']}: {where} {contest['metric']} {score}"
+        summary = f"Entry {entry['id']}: {where} {rules['metric']} {score}"
         print(json.dumps(entry) if as_json else printable(summary))
         if entry["repeat"]:
             print(
@@ -123,13 +143,14 @@ def leaderboard(
         int | None, typer.Option(min=1, help="Print only this many rows. Default: all.")
     ] = None,
     server: Server = None,
+    contest: Contest = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a contest's leaderboard."""
     from kion_cli.board_table import print_board
     from kion_cli.client import Client
 
-    with Client.saved(server) as client:
+    with Client.saved(server, contest) as client:
         answer = client.leaderboard(board)
     if as_json:
         print(json.dumps(answer | {"rows": answer["rows"][:top]}))

@@ -1,4 +1,4 @@
-"""What the overview and the data page say of a release. Nothing here reads `hidden/`.
+"""What the pages and the notebooks say of a release. Nothing here reads `hidden/`.
 
 Counting reads whole files, so it is done once for each `stamp`, which changes with the release.
 """
@@ -6,6 +6,7 @@ Counting reads whole files, so it is done once for each `stamp`, which changes w
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +15,7 @@ import polars as pl
 
 from kion_kit.errors import KionError
 from kion_kit.ids import ITEM, USER
-from kion_kit.release.folder import SAMPLE, read_roster
+from kion_kit.release.folder import SAMPLE, read_manifest, read_roster
 from kion_kit.support.translation import _
 from kion_server.messages.errors import Unavailable
 
@@ -79,6 +80,15 @@ def release_facts(release: Path) -> ReleaseFacts:
         items=roster.item_counts.height,
         users_have_titles="title" in _scan(release / "users.csv").collect_schema(),
     )
+
+
+@_once_per_stamp
+def first_event_time(release: Path) -> datetime:
+    """For a contest that is cut by time. A release's times sort as text."""
+    column = read_manifest(release).columns.time
+    assert column is not None
+    earliest = _scan(release / "interactions.csv").select(pl.min(column)).collect().item()
+    return datetime.fromisoformat(earliest)
 
 
 def _feature(column: pl.Series) -> Feature:

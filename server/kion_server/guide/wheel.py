@@ -22,7 +22,7 @@ PACKAGES = ("kion_kit", "kion_scorer", "kion_baselines", "kion_server", "kion_cl
 # files to include are named, and not the files to leave out.
 _PACKAGE_FILE = re.compile(
     r"(\w+/)+(\w+\.py|py\.typed"
-    r"|(templates(/\w+)*|static|languages|recipes|report|cells)/[\w-]+"
+    r"|(templates(/\w+)*|static|languages|recipes|report|notebooks)/[\w-]+"
     r"\.(html|css|js|svg|po|cfg|toml|jinja))"
 )
 _COPIED_FIELDS = ("Summary", "Requires-Python", "Requires-Dist", "Provides-Extra")

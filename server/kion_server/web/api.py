@@ -18,6 +18,7 @@ from kion_server.accounts import accounts
 from kion_server.accounts.credentials import Kind
 from kion_server.boards import boards
 from kion_server.boards.boards import Board, BoardName
+from kion_server.contest import open_contests
 from kion_server.entries import entries, finals, intake, views
 from kion_server.entries.views import EntryView, TeamView
 from kion_server.messages.errors import NotFound
@@ -47,6 +48,11 @@ class ContestView(BaseModel):
     release: str = Field(description="Changes when a file of the release does.")
 
 
+class CourseView(BaseModel):
+    contests: list[str] = Field(description="The names of the course's open contests.")
+    current: str | None = Field(description="This address's contest. Null at the course's own.")
+
+
 class SignIn(BaseModel):
     name: str = Field(max_length=4 * MAX_NAME)
     password: str = Field(max_length=accounts.MAX_PASSWORD)
@@ -73,6 +79,7 @@ class DataFile(BaseModel):
 EntryId = Annotated[int, Path(ge=1, le=MAX_ID)]
 
 _REFUSED: dict[int | str, Any] = {"4XX": {"model": Problem, "description": "Refused"}}
+_BEARER = Security(HTTPBearer(auto_error=False))
 _BYTES: dict[int | str, Any] = {200: {"content": {"application/octet-stream": {}}}}
 _FIELDS = {"file": {"type": "string", "format": "binary"}, "note": {"type": "string"}}
 _FORM = {"schema": {"type": "object", "required": ["file"], "properties": _FIELDS}}
@@ -80,9 +87,7 @@ _FORM = {"schema": {"type": "object", "required": ["file"], "properties": _FIELD
 shared = APIRouter(prefix="/api", responses=_REFUSED)
 """These answer at the address of a course as well as at those of its contests."""
 anyone = APIRouter(prefix="/api", responses=_REFUSED)
-members = APIRouter(
-    prefix="/api", responses=_REFUSED, dependencies=[Security(HTTPBearer(auto_error=False))]
-)
+members = APIRouter(prefix="/api", responses=_REFUSED, dependencies=[_BEARER])
 
 
 @shared.get("/health")
@@ -127,6 +132,16 @@ def contest(visit: Asked) -> ContestView:
         "release": downloads.stamp(visit.contest),
     }
     return ContestView(**state.settings.model_dump() | described)
+
+
+@shared.get("/course", dependencies=[_BEARER])
+def course(visit: Asked) -> CourseView:
+    """The course that this address belongs to, or 404 for a contest that is in none."""
+    if visit.course.is_lone:
+        raise NotFound(_("This contest is not part of a course."))
+    visit.signed_in()
+    names = [contest.name for contest in open_contests(visit.course)]
+    return CourseView(contests=names, current=visit.contest.name if visit.has_contest else None)
 
 
 @shared.post("/tokens", status_code=201)

@@ -17,7 +17,7 @@ from kion_kit.support.translation import _, current_language, format_count
 from kion_scorer import TooLargeError
 from kion_server.entries import views
 from kion_server.languages import dates
-from kion_server.languages.catalogues import LANGUAGE_NAMES
+from kion_server.languages.catalogues import LANGUAGE_NAMES, translate_templates
 from kion_server.languages.negotiation import is_english_only
 from kion_server.messages.errors import Refusal
 from kion_server.policy import rules
@@ -41,7 +41,7 @@ def _score(value: float | None, decimals: int) -> str:
     return "–" if value is None else f"{value:.{decimals}f}"
 
 
-def _metric(label: str) -> str:
+def metric_name(label: str) -> str:
     name, k = label.split("@")
     spelt = name.upper() if name in ("map", "ndcg", "mrr") else name.replace("_", " ").capitalize()
     return f"{spelt}@{k}"
@@ -54,7 +54,6 @@ def _file_size(size: int) -> str:
 
 
 templates = Environment(
-    extensions=["jinja2.ext.i18n"],
     loader=PackageLoader("kion_server.web"),
     autoescape=True,
     auto_reload=False,
@@ -62,18 +61,12 @@ templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.policies["ext.i18n.trimmed"] = True
-# In the new style, Jinja escapes the values that it puts into a translation.
-templates.install_gettext_callables(  # type: ignore[attr-defined]
-    lambda message: current_language().catalogue.gettext(message),
-    lambda singular, plural, count: current_language().catalogue.ngettext(singular, plural, count),
-    newstyle=True,
-)
+translate_templates(templates)
 templates.filters.update(
     markdown=_markdown,
     time=_time,
     score=_score,
-    metric=_metric,
+    metric=metric_name,
     digest=digest,
     thousands=format_count,
     file_size=_file_size,

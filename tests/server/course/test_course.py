@@ -275,7 +275,7 @@ def test_a_log_becomes_a_course_from_the_terminal(kion, log, tmp_path):
 def test_the_client_signs_in_to_a_contest_and_is_told_when_it_names_the_course(term, kion):
     hw1 = term.add("hw1")
     token = hw1.organiser.add_team("red")
-    assert "address of a course" in kion("login", term.address, "--token", token).stderr
+    assert "address of a course" in kion("leaderboard", "--server", term.address).stderr
     assert kion("login", f"{hw1.address}/leaderboard", "--token", token).returncode == 0
     sample = hw1.folder / "release" / "sample_submission.csv"
     assert kion("submit", sample, "--yes").stdout.startswith("Entry 1")

@@ -61,5 +61,5 @@ def test_the_pages_commands_lead_to_a_scored_entry_in_a_new_environment(
     printed = subprocess.run(driver, stdout=subprocess.PIPE, text=True, check=True).stdout
     score = json.loads(printed.splitlines()[-1])["public_score"]
     assert score > 0 and site.visitor.board("public", "team", "score") == [("student", score)]
-    installed = laptop.glob("environment/lib/*/site-packages/kion_kit-*.dist-info")
+    installed = laptop.glob("environment/**/site-packages/kion_kit-*.dist-info")
     assert [path.name for path in installed] == [f"kion_kit-{running_wheel().version}.dist-info"]

@@ -65,13 +65,13 @@ async def no_such_page(scope: Scope, receive: Receive, send: Send) -> None:
     if failure := scope.get(FAILURE_KEY):
         raise failure
     visit = Visit(Request(scope))
-    if scope["path"].removeprefix(visit.root).startswith("/api/"):
+    if "api" in scope["path"].removeprefix(visit.root).split("/")[1:3]:
         raise NotFound(
             _(
-                "This is the address of a course. "
-                "Use that of one of its contests, such as %(site)s/hw1. "
-                "The course's home page lists them.",
+                "%(site)s is the address of a course. Its open contests are: %(names)s. "
+                "Add one of these names to the address, or give it to kion as --contest NAME.",
                 site=visit.site,
+                names=", ".join(each.name for each in open_contests(visit.course)) or "–",
             )
         )
     raise HTTPException(404)
