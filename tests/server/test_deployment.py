@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.first_score import commands_on
 from tests.server.conftest import need
 from tests.server.helpers import (
     PASSWORD,
@@ -102,6 +103,9 @@ def test_two_replicas_serve_behind_nginx_with_tls_under_a_prefix(
         ):
             for link in re.findall(r'(?:href|src|action)="(/[^"]*)"', member.get(page).text):
                 assert link.startswith("/kion/")
+        install, login, *_ = map(shlex.split, commands_on(member.get("/start").text))
+        assert install[2].startswith(front) and member.get(install[2]).content.startswith(b"PK")
+        assert login[2] == address
         assert "--accent" in member.get("/static/site.css").text
         assert member.get("/api/data/release.zip").content.startswith(b"PK")
         assert member.upload(b"0" * 30_000_000).json()["detail"].startswith("An upload may have")

@@ -21,15 +21,11 @@ from kion_server.web.requests.visit import Visit
 log = logging.getLogger("kion.server")
 
 
-def _is_api(visit: Visit) -> bool:
-    return visit.request.scope["path"].removeprefix(visit.root).startswith("/api/")
-
-
 def _answer(
     request: Request, status: int, detail: str, headers: Mapping[str, str] | None = None
 ) -> Response:
     visit = Visit(request)
-    if _is_api(visit):
+    if visit.is_api:
         return JSONResponse({"detail": detail}, status, headers)
     if status == 401:
         return visit.redirect("/signin")
@@ -68,7 +64,7 @@ def _storage_failed(request: Request, error: Exception) -> Response:
 
 
 def _malformed(request: Request, error: RequestValidationError) -> Response:
-    if not _is_api(Visit(request)):
+    if not Visit(request).is_api:
         name = error.errors()[0]["loc"][-1]
         detail = _("This address has a wrong value for “%(name)s”. Check the link.", name=name)
         return _answer(request, 422, detail)
@@ -84,7 +80,7 @@ def _http(request: Request, error: HTTPException) -> Response:
         413: _("The form is too large. Shorten what you typed."),
     }
     detail = error.detail
-    if not _is_api(Visit(request)):
+    if not Visit(request).is_api:
         detail = for_pages.get(error.status_code, detail)
     return _answer(request, error.status_code, detail, error.headers)
 

@@ -18,6 +18,7 @@ from kion_kit.split import SplitOptions, split
 from kion_scorer import Scorer
 from kion_server.guide.notebooks import NOTEBOOKS
 from kion_server.guide.notebooks.validation_plan import sqlite_columns
+from tests.first_score import commands_on
 from tests.server.helpers import FORMAT_1, PASSWORD
 from tests.server.start.notebooks import code_of, fetch, run_here, without_install
 from tests.server.web.reading import text_of
@@ -167,6 +168,12 @@ def test_what_the_organiser_typed_stays_text_and_the_password_is_asked_for(serve
     assert member.json("/start/starter.ipynb") == site.visitor.json("/start/starter.ipynb")
     with pytest.raises(RuntimeError, match=r"401.*unknown or revoked"):
         variables["call_server"]("team", token="wrong")
+
+
+def test_the_two_stage_notebook_installs_as_the_page_does(serve):
+    site = serve(TIMES)
+    install = commands_on(site.visitor.get("/start").text)[0]
+    assert code_of(fetch(site, "two-stage"))[0].replace(" --quiet", "") == f"%{install}"
 
 
 def test_both_notebooks_come_in_russian_with_the_same_code(serve):

@@ -63,11 +63,14 @@ def test_the_version_follows_the_code_and_survives_being_served_again(tmp_path):
 
 
 @pytest.mark.slow
-def test_pip_replaces_an_older_build_of_the_same_release(tmp_path):
+def test_pip_replaces_an_older_build_and_a_server_installed_so_offers_the_same_wheel(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    pip = [tmp_path / "venv" / "bin" / "python", "-I", "-m", "pip", "install", "--no-deps"]
+    python = [tmp_path / "venv" / "bin" / "python", "-I"]
+    pip = [*python, "-m", "pip", "install", "--no-deps"]
     for wheel in (build_wheel({"kion_kit/outdated.py": b""}, INSTALLED), running_wheel()):
         (tmp_path / wheel.file_name).write_bytes(wheel.content)
         subprocess.run([*pip, "--no-compile", tmp_path / wheel.file_name], check=True)
     (package,) = tmp_path.glob("venv/lib/*/site-packages/kion_kit")
     assert package_files(package) == package_files(ROOT / "kit" / "kion_kit")
+    code = "from kion_server.guide.wheel import running_wheel; print(running_wheel().version)"
+    assert subprocess.check_output([*python, "-c", code], text=True).strip() == wheel.version

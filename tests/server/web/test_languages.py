@@ -23,7 +23,7 @@ CATALOGUES = ROOT / "server" / "kion_server" / "languages"
 RUSSIAN = {"Accept-Language": "ru-RU,ru;q=0.9,en;q=0.8"}
 SAME_IN_RUSSIAN = {"API", "CSV", "JavaScript", "MAP", "Parquet", "Python", "UTC", "UTF"}
 SAME_IN_RUSSIAN |= {"English", "gzip", "kion", "kit", "zip", "csv"}
-SAME_IN_RUSSIAN |= {"Windows", "PowerShell", "cmd", "macOS", "Linux", "PyTorch"}
+SAME_IN_RUSSIAN |= {"Windows", "PowerShell", "cmd", "macOS", "Linux"}
 SAME_IN_RUSSIAN |= {"pandas", "Jupyter", "Google", "Colab"}
 
 

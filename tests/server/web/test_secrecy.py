@@ -14,6 +14,7 @@ from tests.server.helpers import PASSWORD, alone_and_in_a_course
 
 FILLS = {
     "{entry_id}": ["1", "2", "99"],
+    "{notebook}": ["starter", "two-stage"],
     "{name}": [
         "users.csv",
         "release.zip",

@@ -65,7 +65,7 @@ async def no_such_page(scope: Scope, receive: Receive, send: Send) -> None:
     if failure := scope.get(FAILURE_KEY):
         raise failure
     visit = Visit(Request(scope))
-    if "api" in scope["path"].removeprefix(visit.root).split("/")[1:3]:
+    if visit.is_api:
         raise NotFound(
             _(
                 "%(site)s is the address of a course. Its open contests are: %(names)s. "

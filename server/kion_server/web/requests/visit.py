@@ -66,6 +66,12 @@ class Visit:
         return self._contest
 
     @property
+    def is_api(self) -> bool:
+        """In a course, this includes the API of a contest that does not exist."""
+        folders = self.request.scope["path"].removeprefix(self.root).split("/")[1:-1]
+        return "api" in folders[: 1 if self.has_contest else 2]
+
+    @property
     def store(self) -> Course | Contest:
         return self._contest or self.course
 
