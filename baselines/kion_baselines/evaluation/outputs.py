@@ -9,7 +9,7 @@ import tomli_w
 from kion_baselines.evaluation.comparison import Backtest
 from kion_baselines.evaluation.run import Run
 from kion_baselines.model import Model
-from kion_baselines.runtime.user_code import read_toml
+from kion_baselines.runtime.user_code import beside, read_toml
 from kion_kit.errors import KionError
 from kion_kit.release import Release
 from kion_kit.submission import write_submission
@@ -44,6 +44,10 @@ def refuse_replacing_a_recipe(path: Path) -> None:
 
 def write_parameters(model: str, parameters: dict[str, Any], path: Path) -> None:
     """A TOML file that `create` takes in place of the model's name."""
+    if model.lower().endswith(".toml") and "model" in (earlier := read_toml(Path(model))):
+        # One file of parameters may not name another, so the earlier one's content is copied.
+        parameters = earlier.get("parameters", {}) | parameters
+        model = beside(Path(model), earlier["model"])
     if ".py:" in model.lower() or model.lower().endswith(".toml"):
         model = str(Path(model).absolute())
     values = {name: "none" if value is None else value for name, value in parameters.items()}

@@ -70,7 +70,7 @@ def tune(
     backend = JournalFileBackend(str(journal), JournalFileOpenLock(str(journal)))
     study = optuna.create_study(
         storage=JournalStorage(backend),
-        study_name=digest(name, history.fingerprint, repr(fixed), repr(space)),
+        study_name=digest(name, history.fingerprint, repr(fixed), repr(space), *_own_file(name)),
         direction="maximize",
         load_if_exists=True,
     )
@@ -99,6 +99,12 @@ def tune(
     else:  # A journal from an earlier version holds no intervals.
         score = _validate(create(name, **fixed | best.params), evaluators)
     return TrialResult(best.user_attrs["number"], best.params, score)
+
+
+def _own_file(name: str) -> list[bytes]:
+    """The content of the user's file, if `name` names one. After an edit, old trials are void."""
+    place = name if name.lower().endswith(".toml") else name.rpartition(":")[0]
+    return [Path(place).read_bytes()] if place.lower().endswith((".toml", ".py")) else []
 
 
 def _validate(model: Model, evaluators: dict[ValidationCut, Evaluator]) -> Score:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from kion_baselines import DenseModel, backtest, recommend
+from kion_baselines import DenseModel, backtest, create, recommend
 from kion_baselines.models.registry import MODELS, recipe_names
 from kion_baselines.runtime.cache import key_of
 from kion_baselines.runtime.libraries import import_compiled
@@ -166,6 +166,16 @@ def test_tune_gives_intervals_even_from_a_journal_without_them(kion, release, tm
     assert len(kept) == len(lines) - 1
     journal.write_bytes(b"".join(kept))
     assert kion(*command).stdout == first.stdout
+
+
+def test_tune_starts_from_a_file_of_parameters_and_again_after_an_edit(kion, release, tmp_path):
+    start, out = tmp_path / "start.toml", tmp_path / "out.toml"
+    for seen_items in ("true", "false"):
+        start.write_text(f'model = "popular"\n[parameters]\nrepeats = {seen_items}\nsegments = []')
+        done = kion("tune", start, release, "--trials", 1, "--out", out, "--vary", "trials=0,1")
+        assert "Finished trial 1" in done.stderr
+        config = create(str(out)).config
+        assert (config.repeats, config.segments) == (seen_items == "true", [])
 
 
 def test_a_runs_novelty_counts_the_events_of_all_users(kion, release, tmp_path):
