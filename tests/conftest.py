@@ -9,6 +9,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
+if sys.platform == "win32":  # These use Unix signals and resource limits.
+    collect_ignore = ["test_mishaps.py", "server/test_processes.py"]
+
 
 @pytest.fixture(autouse=True, scope="session")
 def private_cache(tmp_path_factory):

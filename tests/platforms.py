@@ -1,4 +1,4 @@
-"""Make kion-kit see the extras of another platform, as pyproject.toml declares them."""
+"""Helpers for tests whose subject differs between Windows, macOS and Linux."""
 
 import sys
 import tomllib
@@ -17,6 +17,11 @@ PLATFORMS = {
 }
 
 
+def is_private(path):
+    """Whether only its owner may read it. Windows has no such mode, so there it need only exist."""
+    return path.stat().st_mode & 0o077 == 0 or sys.platform == "win32"
+
+
 def declared_requirements():
     """In the form of a wheel's metadata."""
     lines = list(PROJECT["dependencies"])
@@ -28,7 +33,7 @@ def declared_requirements():
 
 
 def pretend_platform(monkeypatch, platform, without=()):
-    """`without` names the modules that are not installed there."""
+    """Show kion-kit that platform's extras. `without` names modules that are not installed."""
     environment = markers.default_environment() | PLATFORMS[platform]
     monkeypatch.setattr(markers, "default_environment", lambda: dict(environment))
     monkeypatch.setattr("importlib.metadata.requires", lambda _: declared_requirements())

@@ -12,6 +12,7 @@ from kion_kit.relabelling import relabel
 from kion_kit.release.folder import read_roster
 from kion_kit.split import SplitOptions, split
 from tests.kit.conftest import END
+from tests.platforms import is_private
 
 WEEK = timedelta(days=7)
 
@@ -158,7 +159,7 @@ def test_a_log_shorter_than_its_windows_is_refused(events, save, out):
 def test_hidden_is_private_and_never_overwritten(events, save, out):
     split(save(events), out)
     hidden = [out / "hidden", *(out / "hidden").iterdir()]
-    assert all(path.stat().st_mode & 0o077 == 0 for path in hidden)
+    assert all(is_private(path) for path in hidden)
     secret = read_key(out).secret
     with pytest.raises(KionError, match="never overwritten"):
         split(save(events), out)
