@@ -17,6 +17,8 @@ from kion_kit.release.folder import write_release
 from kion_kit.submission import write_submission
 from kion_scorer import Evaluator
 from kion_scorer.report import write_report
+from kion_scorer.report.board import ReportedBoard
+from kion_scorer.report.scores import history_length_plot
 from tests.scorer.contest import labels_frame, lists_frame
 
 USERS = pl.Series("user_id", range(6))
@@ -90,6 +92,13 @@ def test_two_files_show_on_which_users_they_differ(report):
     _, won_by_a, won_by_b = re.split("These are the users for whom . wins", text)
     assert re.findall(r"User (\d)", won_by_a) == ["0", "1"]
     assert re.findall(r"User (\d)", won_by_b) == ["3"]
+
+
+def test_a_wide_interval_does_not_flatten_the_plot():
+    board = ReportedBoard(Evaluator(RELEASE, {"public": PUBLIC}), RELEASE, "public")
+    only_one_hit = lists_frame(LISTS["zero.csv"] | {3: (2, 1)})
+    figure = history_length_plot(board, {"A": board.score(only_one_hit).lead})
+    assert figure.axes[0].get_ylim() == pytest.approx((0, 2 * 0.5 / 3))
 
 
 def test_a_report_holds_nothing_of_the_other_board(report):

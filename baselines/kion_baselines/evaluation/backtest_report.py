@@ -6,22 +6,25 @@ from matplotlib.ticker import LogLocator
 
 from kion_baselines.evaluation.comparison import Backtest
 from kion_kit.report.page import COLOURS, Section, new_figure, plot_label, render
+from kion_scorer.intervals import count_users
 
 
 def backtest_report(result: Backtest) -> str:
     lead = result.manifest.metric_label
-    folds = len({trial.fold for trial in result.trials})
-    table = result.table()
-    by_group = [name for name in table.columns if name.startswith(("next ", "after"))]
+    table = result.comparison()
+    users = count_users(result.score(table["model"][0]).users)
     sections = [
         Section(
             "Comparison",
-            f"Mean {lead} over {folds} folds. The p-value is that of a paired t-test against the "
-            "best model, over the users of all folds. "
-            f"The strongest simple rule is {result.strongest_rule}.",
-            table.drop(by_group),
+            f"The score is {lead} ({result.describe_folds()}), on {users}. "
+            "The p-value is that of a paired t-test against the best model, over the users of all "
+            f"folds. The strongest simple rule is {result.strongest_rule}.",
+            table,
         ),
-        Section("By group of users", table.select("model", *by_group)),
+        *(
+            Section(title, "The 95% intervals are in brackets.", scores)
+            for title, scores in result.by_group().items()
+        ),
         Section("Quality against time", _quality_against_time(table, lead)),
         Section("Every metric", result.metrics()),
     ]

@@ -11,7 +11,7 @@ import polars as pl
 from kion_kit.ids import USER
 from kion_kit.manifest import Manifest
 from kion_scorer.evaluation import Groups
-from kion_scorer.intervals import Estimate, Score, mean_of_folds
+from kion_scorer.intervals import Estimate, Score, count_users, mean_of_folds
 from kion_scorer.significance import paired
 
 
@@ -121,6 +121,38 @@ class Backtest:
             for place, record in enumerate(self.records())
         ]
         return _without_empty_columns(rows)
+
+    def describe_folds(self) -> str:
+        folds = len({trial.fold for trial in self.all_trials})
+        kind, length = ("window", f" of {self.manifest.window}")
+        if self.manifest.holdout:
+            kind, length = "holdout", ""
+        return f"one {kind}{length}" if folds == 1 else f"mean of {folds} {kind}s{length}"
+
+    def comparison(self) -> pl.DataFrame:
+        """For display: the columns of `table` that are about all users of the next window."""
+        table = self.table()
+        intervals = pl.Series(
+            "95% interval", [self.score(each).interval() for each in table["model"]]
+        )
+        others = ["× popular", "× rule", "p vs best", "fit s", "predict s"]
+        return table.select("model", "next", intervals, *(n for n in others if n in table.columns))
+
+    def by_group(self) -> dict[str, pl.DataFrame]:
+        """For display: the other scores of `table` with their intervals, under their headings."""
+        records, tables = self.records(), {}
+        models = [record["model"] for record in records]
+        for horizon, title in {"next": "By group of users", "after": "One window later"}.items():
+            everyone, columns = self.score(models[0], horizon), {}
+            for group in records[0].get(horizon, ()):
+                scores = [self.score(model, horizon, group) for model in models]
+                users = scores[0].users
+                if users and ((horizon, group) == ("after", "all") or scores[0] != everyone):
+                    name = f"{horizon} {group}".removesuffix(" all")
+                    columns[f"{name} ({count_users(users)})"] = [s.with_interval() for s in scores]
+            if columns:
+                tables[title] = pl.DataFrame({"model": models, **columns})
+        return tables
 
     def metrics(self, group: str = "all") -> pl.DataFrame:
         """Every metric for one group of the next window's users."""

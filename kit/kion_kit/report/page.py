@@ -138,10 +138,7 @@ def _table(frame: pl.DataFrame) -> str:
         pairs = zip(attributes, cells, strict=True)
         return f"<tr>{''.join(f'<{tag}{each}>{escape(cell)}</{tag}>' for each, cell in pairs)}</tr>"
 
-    body = "\n".join(
-        row("td", [_cell(name, value) for name, value in values.items()])
-        for values in frame.iter_rows(named=True)
-    )
+    body = "\n".join(row("td", cells) for cells in zip(*map(_cells, frame), strict=True))
     head = row("th", frame.columns)
     table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
     return f'<div class="table{" stacked" if stacked else ""}">{table}</div>'
@@ -153,13 +150,19 @@ def _holds_numbers(column: pl.Series) -> bool:
     return column.dtype.is_numeric()
 
 
-def _cell(column: str, value: object) -> str:
+def _cells(column: pl.Series) -> list[str]:
+    """A column of scores or shares gets four decimals, and one of larger numbers gets two."""
+    is_small = column.dtype.is_float() and (column.abs() <= 1).all()
+    return [_cell(column.name, value, 4 if is_small else 2) for value in column.to_list()]
+
+
+def _cell(column: str, value: object, decimals: int) -> str:
     if value is None:
         return ""
     if isinstance(value, list):
         return ", ".join(map(str, value))
     if isinstance(value, float):
-        return f"{value:.4f}" if abs(value) <= 1 else f"{value:,.2f}"
+        return f"{value:,.{decimals}f}"
     if type(value) is int and not column.endswith("_id"):
         return f"{value:,}"
     return str(value)

@@ -44,17 +44,21 @@ def by_history_length(board: ReportedBoard, lists: ScoredLists, introduction: st
 def history_length_plot(board: ReportedBoard, series: Mapping[str, Estimate]) -> Figure:
     """A point with its interval for each length of history, and a colour for each series."""
     segments = board.by_history_length()
-    places = np.arange(len(segments))
+    places, best = np.arange(len(segments)), 0.0
     figure, axes = new_small_figure(height=2.6)
     for number, (name, estimate) in enumerate(series.items()):
         scores = [estimate.among(members) for members in segments.values()]
         # A single user has no interval. None becomes NaN, which is not drawn.
         values, low, high = np.array([(s.value, s.low, s.high) for s in scores], dtype=float).T
+        best = max(best, values.max())
         shift = 0.2 * (number - (len(series) - 1) / 2)
         errors = np.abs([values - low, high - values])
         axes.errorbar(places + shift, values, errors, fmt="os"[number], capsize=3, label=name)
     axes.set_xticks(places, list(segments))
-    axes.set(xlabel="events in the user's history", ylabel=board.metric, ylim=(0, None))
+    axes.set_xlim(-0.5, len(places) - 0.5)
+    # The wide interval of a tiny segment may leave the plot, so that it does not flatten the rest.
+    top = min(axes.get_ylim()[1], 2 * best or 1)
+    axes.set(xlabel="events in the user's history", ylabel=board.metric, ylim=(0, top))
     if len(series) > 1:
         figure.legend(loc="outside upper center", ncols=len(series), frameon=False)
     return figure
