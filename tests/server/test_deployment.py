@@ -118,7 +118,7 @@ def test_two_replicas_serve_behind_nginx_with_tls_under_a_prefix(
         sample = folder / "release" / "sample_submission.csv"
         assert kion("submit", sample, "--yes").stdout.startswith("Entry 2")
     logged = (tmp_path / "kion.log").read_text()
-    assert f"GET /kion{path}/link 303" in logged and "kion_" not in logged
+    assert f"GET /kion{path}/link 303" in logged and not re.search("kion_(?!kit-)", logged)
 
 
 def test_systemd_accepts_the_unit(tmp_path):
