@@ -4,7 +4,7 @@ import polars as pl
 
 from kion_baselines.evaluation.comparison import Backtest
 from kion_cli.board_table import print_table
-from kion_cli.model_listing import describe_choices
+from kion_cli.model_listing import choices_by_source
 from kion_scorer.intervals import count_users
 from kion_scorer.significance import format_p_value
 
@@ -34,7 +34,7 @@ def print_backtest(result: Backtest) -> None:
     print(f"\n× rule is the ratio to the strongest simple rule, {result.strongest_rule}.")
     for record in records:
         if chosen := record["chosen"][-1]:
-            print(f"Chosen for {record['model']} in the last fold: {describe_choices(chosen)}")
+            print(f"Chosen for {record['model']} in the last fold: {choices_by_source(chosen)}")
     for title, table in result.by_group().items():
         _print(f"\n{title}, with 95% intervals", table)
     if manifest.holdout:

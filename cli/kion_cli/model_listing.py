@@ -44,6 +44,15 @@ def describe_choices(chosen: dict[str, object]) -> str:
     return " ".join(f"{name}={_as_typed(value)}" for name, value in chosen.items())
 
 
+def choices_by_source(chosen: dict[str, object]) -> str:
+    """The model's own choices, and then for a recipe a line for each source."""
+    groups: dict[str, dict[str, object]] = {"": {}}
+    for name, value in chosen.items():
+        source = name.rpartition(".")[0]
+        groups.setdefault(source, {})[name] = value
+    return "\n  ".join(map(describe_choices, groups.values()))
+
+
 def _help(config: type[BaseModel], name: str) -> str:
     """A config that only changes a parameter's default inherits its description."""
     fields = (vars(each).get("__pydantic_fields__", {}).get(name) for each in config.__mro__)

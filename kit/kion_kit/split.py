@@ -116,11 +116,17 @@ def _summary(log: Log, holdout: Holdout, options: SplitOptions, public: PublicCo
     late = int((whole.interactions[time] >= options.end).sum()) if time and options.end else 0
     rare = total - late - sum(part.events for part in parts)
     dropped = {"from --end on": late, "of users or items with too few events": rare}
-    notices = [*log.notices, _SIMULATED if whole.manifest.simulated else _PUBLIC]
+    notices = [*log.notices]
+    if whole.manifest.simulated:
+        notices.append(_SIMULATED)
+    elif not log.is_release:
+        notices.append(_PUBLIC)
     if whole.manifest.columns == KION_COLUMNS and not whole.manifest.simulated:
         notices.append(_KION)
     if (fewest := min(part.users for part in parts[1:])) < SMALL_BOARD:
-        notices.append(small_board_notice(fewest, whole if log.test is None else None, options.end))
+        # A local holdout should keep the contest's rules, so no other split is suggested for it.
+        may_differ = log.test is None and not log.is_release
+        notices.append(small_board_notice(fewest, whole if may_differ else None, options.end))
     if options.keep_ids:
         notices.append(_REAL_USER_IDS)
     if not options.hide_item_ids:
@@ -134,6 +140,7 @@ def _summary(log: Log, holdout: Holdout, options: SplitOptions, public: PublicCo
         notices,
         item_columns=list(public.items.values())[1:],
         role_columns=log.role_columns,
+        from_release=log.is_release,
     )
 
 

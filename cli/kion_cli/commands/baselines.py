@@ -73,7 +73,7 @@ def baseline(
     from kion_baselines.evaluation import outputs
     from kion_baselines.evaluation.run import run_model
     from kion_baselines.runtime.workers import cluster
-    from kion_cli.model_listing import describe_choices
+    from kion_cli.model_listing import choices_by_source
     from kion_kit.release import Release
     from kion_kit.release.outputs import check_places
 
@@ -85,7 +85,7 @@ def baseline(
         run = run_model(model, unfitted, Release.load(release), validated=report)
     written = outputs.write_run(run, out, report)
     if run.model.chosen:
-        typer.echo(f"Chosen on validation: {describe_choices(run.model.chosen)}", err=True)
+        typer.echo(f"Chosen on validation: {choices_by_source(run.model.chosen)}", err=True)
     if score := run.validation_score:
         manifest = run.history.release.manifest
         simulated = ", on simulated data" * manifest.simulated

@@ -77,7 +77,9 @@ def download(
 
     with Client.saved(server, contest) as client:
         stamp = client.contest()["release"]
-        print(client.download(out))
+        folder = client.download(out)
+    typer.echo("The data is in this folder:", err=True)
+    print(folder)
     if stored := Login.stored():
         stored.with_download(stamp, out.resolve()).store()
 

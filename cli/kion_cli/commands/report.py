@@ -18,4 +18,5 @@ def report(
 
     with progress("Writing the report"):
         write_report(release, out)
+    typer.echo("The report is ready. Open this file in your browser:", err=True)
     typer.echo(out)

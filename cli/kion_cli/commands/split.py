@@ -72,7 +72,15 @@ def split(
     summary = splitting.split(source, out, choices)
     _print_summary(summary)
     print_notices(summary.notices)
-    typer.echo(f"Hand out {out / 'release'}, and keep {out / 'hidden'} to yourself.", err=True)
+    typer.echo(_next_step(summary, out, keep_ids), err=True)
+
+
+def _next_step(summary: "Summary", out: Path, keep_ids: bool) -> str:
+    if not summary.from_release:
+        return f"Hand out {out / 'release'}, and keep {out / 'hidden'} to yourself."
+    advice = f"Train a model on {out / 'release'}, and score its file with `kion score`."
+    new_ids = " The ids there are new, so that file cannot be uploaded to the original contest."
+    return advice if keep_ids else advice + new_ids
 
 
 def _print_summary(summary: "Summary") -> None:
@@ -88,6 +96,8 @@ def _print_summary(summary: "Summary") -> None:
     print_reading(summary.role_columns, summary.dropped)
     if summary.item_columns:
         typer.echo(f"Published from the item table: {', '.join(summary.item_columns)}")
+    elif not summary.from_release:
+        typer.echo("No item columns are published. --items FILE adds titles, genres and the like.")
     if summary.withheld:
         typer.echo(f"Withheld (--publish adds them): {', '.join(summary.withheld)}")
 

@@ -58,12 +58,14 @@ class Log:
     """The events of `--test`. The release has none of them, but its side tables have their ids."""
     item_lists: bool = False
     """Whether the test file was read as lines of a user followed by their items."""
+    is_release: bool = False
+    """Whether the source was a contest's release, and not a raw log."""
 
 
 def load_log(source: str | Path, options: SourceOptions) -> Log:
     """The whole log with its own ids and columns. A release is read under the options' rules."""
     if find_release(source) and not options.rereads:
-        return Log(_amended_release(source, options))
+        return Log(_amended_release(source, options), is_release=True)
     return read_log(source, options)
 
 
@@ -73,7 +75,7 @@ def read_log(source: str | Path, options: SourceOptions) -> Log:
     if folder and (folder / MANIFEST).exists() and not options.rereads:
         release = _amended_release(source, options)
         users = with_every_id(release.users, distinct_ids(release.interactions[USER]))
-        return Log(replace(release, users=users), catalogue=release.items[ITEM])
+        return Log(replace(release, users=users), catalogue=release.items[ITEM], is_release=True)
     if options.test:  # Such a log needs no times, as under a holdout.
         options = options.model_copy(update={"holdout": True})
     with progress("Reading the log"):

@@ -8,15 +8,14 @@ from kion_kit.errors import KionError
 from kion_kit.ids import USER
 from kion_kit.manifest import HoldoutRule
 from kion_kit.release import Holdout, Release
-from kion_kit.splitting.window_check import check_windows
+from kion_kit.splitting.window_check import LONGER_WINDOWS, check_windows
 
 SMALL_BOARD = 1000
 TINY_BOARD = 100
-_LONGER_WINDOWS = ("1w", "4w", "3mo", "1y")
 
 
 def small_board_notice(users: int, log: Release | None, end: datetime | None) -> str:
-    """`log` is the uncut log, or None where the organiser gave the split."""
+    """`log` is the uncut log, or None where no other split should be suggested."""
     notice = f"A board has only {users} users, so close scores will differ by chance."
     if log is None:
         return notice
@@ -37,7 +36,7 @@ def small_board_notice(users: int, log: Release | None, end: datetime | None) ->
 def _other_splits(log: Release, end: datetime | None) -> Iterator[tuple[str, Holdout]]:
     """The splits that this log allows, closest to the organiser's choice first."""
     changes: dict[str, dict[str, object]] = {
-        f"--window {window}": {"window": window} for window in _LONGER_WINDOWS
+        f"--window {window}": {"window": window} for window in LONGER_WINDOWS
     }
     holdout = "--holdout, without --window, --end or --boards,"
     changes[holdout] = {"holdout": HoldoutRule(), "boards": "users", "periods": {}}

@@ -41,6 +41,8 @@ class Summary:
     """Columns of the item table that are in the release."""
     role_columns: list[RoleColumn]
     """Each role's column, with its position and sample values."""
+    from_release: bool
+    """Whether a contest's release was split again, as participants do to validate their models."""
 
 
 def describe_parts(holdout: Holdout) -> list[Part]:

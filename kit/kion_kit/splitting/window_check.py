@@ -1,5 +1,6 @@
-"""Refuse windows that would make a meaningless board, and find an `--end` that would not."""
+"""Refuse windows that would make a meaningless board, and find options that would not."""
 
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 
 import numpy as np
@@ -15,6 +16,8 @@ ENOUGH_EVENTS = 1000
 _EMPTY_TAIL_SHARE = 0.25
 """The last window may be near-empty for less than this share of its length."""
 _HOUR = 3_600_000
+LONGER_WINDOWS = ("1w", "4w", "3mo", "1y")
+"""The lengths to try when a window holds too little."""
 
 
 def check_windows(log: Release, end: datetime | None) -> None:
@@ -40,10 +43,22 @@ def check_windows(log: Release, end: datetime | None) -> None:
     other_cuts = "--holdout, which needs no window"
     if manifest.boards == "weeks":
         other_cuts = f"--boards users, which needs one window only, or {other_cuts}"
+    working = _working_windows(log, times, end)
+    example = f", such as {' or '.join(working)}" if working else ""
     raise KionError(
-        f"{problem} The log runs from {first} to {last}. Choose another --window, "
-        f"or use {other_cuts}."
+        f"{problem} The log runs from {first} to {last}. Choose another --window{example}. "
+        f"Or use {other_cuts}."
     )
+
+
+def _working_windows(log: Release, times: pl.Series, end: datetime | None) -> list[str]:
+    """Those of the usual window lengths with which this log passes the check."""
+    working = []
+    for window in LONGER_WINDOWS:
+        other = replace(log, manifest=log.manifest.model_copy(update={"window": window}))
+        if not _Timeline(other, times).problem(end or other.end, chosen=end is not None):
+            working.append(window)
+    return working
 
 
 def format_time(instant: datetime) -> str:

@@ -52,6 +52,7 @@ def export(
         content = (as_xlsx if out.suffix.lower() == ".xlsx" else as_csv)(organiser.table(table))
     with staged(out) as draft:
         draft.write_bytes(content)
+    print(f"Wrote {out}.", file=sys.stderr)
 
 
 def export_code(
