@@ -1,6 +1,7 @@
 """Loading a user's own files: TOML, and code that is named as `package.module` or `file.py`."""
 
 import importlib
+import re
 import sys
 import tomllib
 from pathlib import Path
@@ -14,9 +15,15 @@ from kion_kit.errors import KionError
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise KionError(f"{path} is not valid TOML: {error}") from error
+        message = f"{path} is not valid TOML: {error}"
+        if place := re.search(r"\(at line (\d+), column \d+\)$", message):
+            # In this form an invisible character, such as a pasted no-break space, can be seen.
+            line = text.split("\n")[int(place[1]) - 1]
+            message += f". The line is {line[:200]!r}."
+        raise KionError(message) from error
 
 
 def beside(toml: Path, value: Any) -> Any:
