@@ -1,4 +1,3 @@
-import os
 import re
 import shutil
 import zipfile
@@ -19,6 +18,7 @@ from kion_scorer import Evaluator
 from kion_scorer.report import write_report
 from kion_scorer.report.board import ReportedBoard
 from kion_scorer.report.scores import history_length_plot
+from tests.platforms import is_private
 from tests.scorer.contest import labels_frame, lists_frame
 
 USERS = pl.Series("user_id", range(6))
@@ -106,7 +106,7 @@ def test_a_report_holds_nothing_of_the_other_board(report):
     before = report("a.csv", "b.csv")
     write_labels("contest", {"public": PUBLIC, "private": labels_frame({0: {4: 1}})})
     assert report("a.csv", "b.csv") == before
-    assert os.name == "nt" or Path("page.html").stat().st_mode & 0o077 == 0
+    assert is_private(Path("page.html"))
 
 
 def test_of_a_zip_of_many_the_best_two_are_compared(report):

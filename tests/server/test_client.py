@@ -15,6 +15,7 @@ from kion_cli.login_file import Login
 from kion_cli.proxies import proxy_for
 from kion_kit.errors import KionError
 from kion_server import serving
+from tests.platforms import is_private
 from tests.server.helpers import ITEMS, PASSWORD
 
 
@@ -38,7 +39,7 @@ def test_a_participant_works_from_the_terminal(site, kion, tmp_path, monkeypatch
     member = site.join("member", team="[bold]Красные")
     monkeypatch.setattr("typer.prompt", lambda *_, **__: PASSWORD)
     assert "[bold]Красные" in kion("login", f"{site.address}/", "--name", "member").stdout
-    assert (tmp_path / "config" / "login.json").stat().st_mode & 0o077 == 0
+    assert is_private(tmp_path / "config" / "login.json")
     assert kion("download", "--out", out := tmp_path / "data").returncode == 0
     for file in (site.folder / "release").iterdir():
         assert (out / file.name).read_bytes() == file.read_bytes()

@@ -14,6 +14,7 @@ from kion_kit.hidden import read_labels, write_labels
 from kion_server import submitting
 from kion_server.organiser import restore
 from kion_server.web.app import SLOTS
+from tests.platforms import is_private
 from tests.server.helpers import forms_in
 
 
@@ -211,7 +212,7 @@ def test_an_outage_loses_nothing_that_was_backed_up(site, open_site, tmp_path):
     assert again.get(f"/api/submissions/{entry['id']}/file").content == site.file(0.5)
     assert (again.left(), restored.enter(again, 0.6)["id"]) == (4, entry["id"] + 1)
     for private in (backup, out / "hidden", out / "server", *out.glob("hidden/*")):
-        assert private.stat().st_mode & 0o077 == 0
+        assert is_private(private)
 
 
 def test_a_team_shares_one_quota_and_keeps_it_through_a_merge(site):

@@ -15,6 +15,7 @@ from kion_server.contest import Contest
 from kion_server.course import RESERVED_NAMES
 from kion_server.organiser import Organiser, restore
 from kion_server.web import app
+from tests.platforms import is_private
 from tests.server.helpers import PASSWORD, alert_in, forms_in
 
 
@@ -156,7 +157,7 @@ def test_one_backup_holds_the_course(term, open_term, tmp_path, request):
     assert "whole course" in hw1.organiser.back_up(tmp_path / "all.zip").message
     url = term.database_url and request.getfixturevalue("postgres")()
     restore(tmp_path / "all.zip", tmp_path / "restored", url, "test")
-    assert (tmp_path / "restored" / "hw2" / "hidden").stat().st_mode & 0o077 == 0
+    assert is_private(tmp_path / "restored" / "hw2" / "hidden")
     copy = open_term(tmp_path / "restored", url)
     copy.now, again = term.now, copy.browser()
     again.fill("/signin", name="Ann", password=PASSWORD)

@@ -10,6 +10,7 @@ from kion_kit.hidden import read_labels, write_labels
 from kion_server.admin import tables
 from kion_server.organiser import restore
 from kion_server.web.app import create_app
+from tests.platforms import is_private
 from tests.server.helpers import PASSWORD, alone_and_in_a_course
 
 FILLS = {
@@ -139,7 +140,7 @@ def test_no_participant_reaches_hidden_files_or_another_teams(site):
     archive = zipfile.ZipFile(io.BytesIO(blue.get("/api/data/release.zip").content))
     assert archive.namelist() == [file["name"] for file in blue.json("/api/data")]
     for private in (site.contest.home, *site.contest.uploads.iterdir()):
-        assert private.stat().st_mode & 0o077 == 0
+        assert is_private(private)
 
 
 def test_data_needs_a_participant_after_the_start_and_the_board_can_need_one_too(site):
