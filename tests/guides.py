@@ -29,6 +29,8 @@ class Terminal:
 
     def __init__(self, folder, transcript):
         self.folder, self.transcript, self.processes = folder, transcript, []
+        # On Windows, processes that each had their own handle would overwrite each other's lines.
+        self.output = transcript.open("ab")
         self.variables = os.environ | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "KION_CONFIG": str(Path(folder, "config").resolve()),
@@ -42,16 +44,15 @@ class Terminal:
         """A string goes to the system's shell, and a list is a program with its arguments."""
         if isinstance(command, str) and sys.platform != "win32":
             command = ["bash", "-euo", "pipefail", "-c", command]
-        with self.transcript.open("ab") as output:
-            process = psutil.Popen(
-                command,
-                shell=isinstance(command, str),
-                cwd=self.folder,
-                env=self.variables,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
+        process = psutil.Popen(
+            command,
+            shell=isinstance(command, str),
+            cwd=self.folder,
+            env=self.variables,
+            stdin=subprocess.DEVNULL,
+            stdout=self.output,
+            stderr=self.output,
+        )
         self.processes.append(process)
         return process
 
@@ -74,6 +75,7 @@ class Terminal:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
         psutil.wait_procs(running, timeout=30)
+        self.output.close()
 
 
 def commands_in(block):
@@ -110,7 +112,7 @@ def follow(text, folder):
         terminal = Terminal(folder, Path(scratch, "transcript"))
         with contextlib.closing(terminal):
             run_page(text, terminal)
-        return terminal.printed()
+        return terminal.printed().replace(os.sep, "/")  # The pages show paths with `/`.
 
 
 if __name__ == "__main__":

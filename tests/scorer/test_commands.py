@@ -138,9 +138,9 @@ def test_a_folder_is_ranked_on_the_chosen_board_leniently(kion, contest):
     done = kion("score", contest, "sent", "--board", "public", "--lenient")
     rows = [line.split()[1:3] for line in done.stdout.splitlines()[3:6]]
     assert rows == [
-        ["sent/first.csv", "1.00000"],
-        ["sent/second.csv", "0.50000"],
-        ["sent/half.csv", "0.05000"],
+        [str(Path("sent", "first.csv")), "1.00000"],
+        [str(Path("sent", "second.csv")), "0.50000"],
+        [str(Path("sent", "half.csv")), "0.05000"],
     ]
     assert done.returncode == 0
 
