@@ -4,18 +4,23 @@
    would have done best in the last windows gives each item's level.
 2. A softmax regression, trained on past cut-offs, predicts how the 100 leading items will share
    the next window's hits. Their levels are moved halfway to that prediction.
+
+A log of only a few windows says little about either step. There the forecast is the plain count of
+the last window, unless the decayed count would have beaten that in every past window.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from kion_baselines.data.arrays import NO_ITEM, Codes, Floats, Offsets, Pairs
 from kion_baselines.popularity.decayed_counts import HALF_LIVES, STEPS, DecayedCounts, count_hits
 from kion_baselines.popularity.softmax import fit_softmax
 
 _MOST_WINDOWS = 26
-_FEWEST_WINDOWS = 5  # A shorter log keeps its levels, with no regression.
+_FEWEST_WINDOWS = 5  # The regression needs a log that is longer than this.
+_PSEUDO_VIEWERS = 0.2  # Additive smoothing of the plain count.
 _HALF_LIFE_TRIAL_WINDOWS = 6
 _DEFAULT_HALF_LIFE = 7  # The column of a quarter of a window, for a log too short to try others.
 _TRACKED_ITEMS = 3000
@@ -54,9 +59,12 @@ def forecast_popularity(
 
     column = _best_half_life(past, outcomes)
     forecast = _level(shares, column)
-    if cut_offs >= _FEWEST_WINDOWS * STEPS:
+    if ages.max() > _FEWEST_WINDOWS:
         leaders, predicted = _predict_leaders(past, outcomes, column)
         forecast[tracked[leaders]] = predicted * forecast[tracked[leaders]].sum()
+    elif ages.max() > 1 and not _beats_plain_count(past, outcomes, column):
+        viewers = _viewers(starts, items, hits * (ages <= 1), n_items) + _PSEUDO_VIEWERS
+        forecast = viewers / viewers.sum()
     return PopularityForecast(shares, float(HALF_LIVES[column]), np.maximum(forecast, 1e-12))
 
 
@@ -77,16 +85,35 @@ def _top(scores: Floats, k: int) -> Offsets:
     return contenders[np.argsort(-scores[contenders], kind="stable")[:k]]
 
 
+def _gain(level: np.ndarray, outcome: np.ndarray) -> float:
+    """The votes that the top items by this level would have got, discounted by their rank."""
+    top = _top(level, 20)
+    return outcome[top] * (level[top] > 0) @ (1 / np.r_[1 : len(top) + 1])
+
+
+def _beats_plain_count(past: DecayedCounts, outcomes: np.ndarray, column: int) -> bool:
+    """Whether the half-life would have won in each past window, of which there must be two."""
+    wins = [
+        _gain(_level(past.shares[cut_off], column), outcomes[cut_off])
+        > _gain(past.votes[cut_off : cut_off + STEPS].sum(axis=0), outcomes[cut_off])
+        for cut_off in range(STEPS, len(outcomes) - 1, STEPS)
+    ]
+    return len(wins) >= 2 and all(wins)
+
+
+def _viewers(starts: Offsets, items: Codes, hits: Floats, n_items: int) -> Floats:
+    """How many users have one of these hits on each item."""
+    pairs = sparse.csr_array((hits, items, starts), (len(starts) - 1, n_items), copy=True)
+    pairs.sum_duplicates()
+    return np.bincount(pairs.indices, pairs.data > 0, n_items).astype(np.float32)
+
+
 def _best_half_life(past: DecayedCounts, outcomes: np.ndarray) -> int:
     """The column of HALF_LIVES whose top items would have done best in the last windows."""
     gains = np.zeros(len(HALF_LIVES))
     for cut_off in range(STEPS, len(outcomes), STEPS)[:_HALF_LIFE_TRIAL_WINDOWS]:
         for column in range(len(HALF_LIVES)):
-            level = _level(past.shares[cut_off], column)
-            top = _top(level, 20)
-            gains[column] += (
-                outcomes[cut_off, top] * (level[top] > 0) @ (1 / np.r_[1 : len(top) + 1])
-            )
+            gains[column] += _gain(_level(past.shares[cut_off], column), outcomes[cut_off])
     if not gains.any():
         return _DEFAULT_HALF_LIFE
     # A broad peak is a safer choice than a lucky spike.

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from kion_baselines.data.arrays import NO_ITEM, offsets
 from kion_baselines.popularity.decayed_counts import HALF_LIVES, STEPS, count_hits
@@ -64,3 +65,19 @@ def test_a_short_log_is_not_extrapolated():
     items, ages, _ = releases(windows=4)
     forecast = forecast_popularity(*one_event_each(items, ages), items.max() + 1).shares
     assert forecast[1] < forecast[3]
+
+
+def test_a_short_log_keeps_the_plain_count_unless_decay_won_every_window():
+    def last_window_has_a_late_burst(items, ages):
+        """Item 1 has the most viewers, and item 0 has the latest ones."""
+        items, ages = np.r_[items, [1] * 60, [0] * 50], np.r_[ages, [0.9] * 60, [0.01] * 50]
+        return forecast_popularity(*one_event_each(items, ages), items.max() + 1).shares
+
+    steady = last_window_has_a_late_burst(np.full(90, 2), np.linspace(1.1, 3.9, 90))
+    assert steady[1] / steady[0] == pytest.approx(60 / 50, rel=0.01)
+
+    # Each earlier window is the same: the late burst of one item is the next window's leader.
+    items = np.repeat([1, 2, 2, 3, 3, 4], [50, 60, 50, 60, 50, 60])
+    ages = np.repeat([1.01, 1.9, 2.01, 2.9, 3.01, 3.9], [50, 60, 50, 60, 50, 60])
+    bursts = last_window_has_a_late_burst(items, ages)
+    assert bursts[0] > bursts[1]
