@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from kion_baselines.blend.recipe import RankerConfig
+from kion_baselines.blend.reranking.flat_trees import FlatTrees
 from kion_baselines.blend.training_data import TrainingData
 from kion_baselines.data.arrays import Floats
 from kion_baselines.runtime.libraries import import_compiled, lightgbm_threads
@@ -107,8 +108,11 @@ class LightGBM(Ranker):
         used = self.model.model_to_string(num_iteration=1)
         if unknown := [name for name in self.overrides if f"[{name}:" not in used]:
             raise KionError(f"LightGBM has no parameter whose main name is {unknown[0]}.")
+        self.flat_trees = FlatTrees.of(self.model.dump_model())
 
     def predict(self, features: Floats) -> np.ndarray:
+        if self.flat_trees is not None:
+            return self.flat_trees.predict(features)
         return self.model.predict(features.T, raw_score=True, num_threads=1)
 
     def importance(self) -> np.ndarray:
