@@ -10,6 +10,7 @@ from kion_baselines.history import History
 from kion_kit.manifest import Settings
 
 AUTO = "auto"
+_MANY_USERS = 10_000
 Choices = Sequence[Any] | Callable[[History], Sequence[Any]]
 
 
@@ -55,6 +56,9 @@ class ModelConfig(Settings):
     model_config = ConfigDict(use_attribute_docstrings=True)
     as_published: ClassVar[dict[str, Any]] = {}
     """The parameters that `textbook` sets, besides `popularity_prior=0`."""
+    for_large_holdouts: ClassVar[dict[str, Any]] = {}
+    """Starting values for a contest that is cut by a holdout and has many users. A larger model
+    and longer training pay there, and not in windows of time, where popularity decides more."""
 
     seed: int = Field(default=0, ge=0, lt=2**31)
     """The random seed."""
@@ -100,6 +104,14 @@ class ModelConfig(Settings):
     def undecided(self) -> tuple[str, ...]:
         """The parameters that are `auto`. Until they are chosen, each has its starting value."""
         return self._undecided
+
+    def scaled_up_for(self, history: History) -> dict[str, Any]:
+        """Those of `for_large_holdouts` that apply to this history and that nobody has set."""
+        is_large_holdout = not history.timed and history.n_hot >= _MANY_USERS
+        if not is_large_holdout or self.textbook or self.trials in (0, 1):
+            return {}
+        given = self.model_fields_set
+        return {name: value for name, value in self.for_large_holdouts.items() if name not in given}
 
     def as_given(self) -> dict[str, Any]:
         """The parameters that make this config again."""

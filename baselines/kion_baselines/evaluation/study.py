@@ -60,6 +60,7 @@ def tune(
     if not can_compare(cuts):
         raise KionError("The training data is too short to cut validation data from it.")
 
+    base = model.config.scaled_up_for(history) | fixed
     evaluators = {
         cut: Validation.of(cut.holdout, cut.history, cut.users, method="").evaluator()
         for cut in cuts
@@ -84,7 +85,7 @@ def tune(
         study.sampler = optuna.samplers.TPESampler(seed=(model.config.seed + number) % 2**32)
         trial = study.ask(space)
         try:
-            candidate = create(name, **fixed | trial.params)
+            candidate = create(name, **base | trial.params)
         except KionError:  # Values can clash, such as a dimension that the heads do not divide.
             study.tell(trial, state=TrialState.PRUNED)
             continue
@@ -97,7 +98,7 @@ def tune(
     if "score" in best.user_attrs:
         score = Score(**best.user_attrs["score"])
     else:  # A journal from an earlier version holds no intervals.
-        score = _validate(create(name, **fixed | best.params), evaluators)
+        score = _validate(create(name, **base | best.params), evaluators)
     return TrialResult(best.user_attrs["number"], best.params, score)
 
 

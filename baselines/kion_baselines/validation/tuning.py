@@ -22,6 +22,7 @@ ScoresOnCut = Callable[[ValidationCut], np.ndarray]
 
 _MOST_TRIALS = 12
 _EVENTS_IN_ALL_TRIALS = 10_000_000
+_COST_OF_SCALING_UP = 15  # About how many times as long a scaled-up model takes to fit.
 _FEWEST_USERS = 50
 _LEAST_GAIN_IN_TIME = 0.02
 
@@ -77,7 +78,10 @@ class ParameterSearch:
         self.model, self.cuts = model, cuts
         self.cheap = [name for name in self.best if not searches[name].refit]
         costly = [name for name in self.best if searches[name].refit]
-        affordable = min(_MOST_TRIALS, 1 + _EVENTS_IN_ALL_TRIALS // len(history.items))
+        scaled_up = config.scaled_up_for(history)
+        self.best |= scaled_up
+        trial_cost = len(history.items) * (_COST_OF_SCALING_UP if scaled_up else 1)
+        affordable = min(_MOST_TRIALS, 1 + _EVENTS_IN_ALL_TRIALS // trial_cost)
         trials = affordable if config.trials is None else config.trials
         self.trials_left = trials - 1  # The first trial is that of the starting values.
         self._scores: dict[tuple[Any, ...], np.ndarray] = {}

@@ -14,6 +14,8 @@ from kion_baselines import History, create, recommend
 from kion_baselines.data import text
 from kion_baselines.data.arrays import Pairs
 from kion_baselines.models.neural import base
+from kion_baselines.models.neural.configs import NeuralConfig
+from kion_baselines.models.neural.parts.training import train
 from kion_baselines.prediction import top_items
 from kion_baselines.runtime import gpu
 from kion_kit.errors import KionError
@@ -94,6 +96,27 @@ def trained(name, history, **parameters):
     model = create(name, **{**QUICK, **parameters})
     model.fit(history)
     return model
+
+
+@pytest.mark.parametrize("name", ["vae", "lightgcn"])
+def test_the_values_for_large_holdouts_know_tastes_before_and_after_training(name, history):
+    scaled_up = create(name).config.for_large_holdouts | {"factors": 4, "learning_rate": 0.02}
+    hot, cold = np.flatnonzero(history.lengths > 2), np.flatnonzero(history.lengths == 0)
+    for budget in ({"targets": 1, "learning_rate": 1e-9}, {"epochs": 2}):
+        model = trained(name, history, **scaled_up | budget)
+        assert share_of_own_genre(model, history, hot) > 0.8
+        assert (top_items(model, history, cold, 10) == np.argsort(-history.trend)[:10]).all()
+    wider_than_the_catalogue = trained(name, history, **scaled_up | {"factors": 300, "targets": 1})
+    assert wider_than_the_catalogue.model.items.shape == (history.n_items, 300)
+
+
+def test_a_linear_schedule_lowers_the_learning_rate_after_each_epoch():
+    network = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.zeros_(network.weight)
+    config = NeuralConfig(schedule="linear", epochs=4, learning_rate=1, weight_decay=0)
+    train(network, lambda: iter([(-network.weight.sum(), 1)]), None, config)
+    # With a constant gradient, each of Adam's steps is as long as the learning rate.
+    assert network.weight.item() == pytest.approx(1 + 0.75 + 0.5 + 0.25, rel=1e-4)
 
 
 def share_of_own_genre(model, history, users):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from kion_baselines import DenseModel, History, ModelConfig, auto, backtest, create, fit
+from kion_baselines import DenseModel, History, ModelConfig, auto, backtest, create, fit, parameters
 from kion_kit.manifest import Columns, HoldoutRule, Manifest
 from kion_kit.release.folder import write_release
 from tests.baselines.planted import genre_of, planted_holdout, planted_log
@@ -50,6 +50,21 @@ def test_given_values_are_kept_and_the_budget_counts_fits(release):
     FITS.clear()
     assert fit(Shifted(trials=0), release).model.chosen == {"shift": 3, "noise": 4}
     assert FITS == [4]
+
+
+def test_a_large_holdout_starts_from_larger_values_that_nobody_has_set(release, monkeypatch):
+    monkeypatch.setattr(Shifted.Config, "for_large_holdouts", {"noise": 0, "seed": 7})
+    log = planted_log()
+    holdout = replace(log, manifest=Manifest(columns=log.manifest.columns, holdout=HoldoutRule()))
+    assert Shifted().config.scaled_up_for(History(holdout)) == {}
+    monkeypatch.setattr(parameters, "_MANY_USERS", 100)
+    assert Shifted().config.scaled_up_for(History(release)) == {}
+    FITS.clear()
+    assert fit(Shifted(), holdout).model.chosen == {"shift": 0, "noise": 0, "seed": 7}
+    assert FITS[0] == 0
+    assert Shifted(noise=2).config.scaled_up_for(History(holdout)) == {"seed": 7}
+    for plain in (Shifted(trials=1), Shifted(textbook=True)):
+        assert plain.config.scaled_up_for(History(holdout)) == {}
 
 
 def test_with_few_users_the_starting_values_stand(release):

@@ -29,6 +29,8 @@ class ALS(Model):
     others."""
 
     class Config(FactorConfig):
+        for_large_holdouts = {"factors": 256, "regularisation": 10, "confidence": 30}
+
         iterations: int = Field(default=8, ge=1)
         """The number of alternations between users and items."""
         regularisation: float = auto(30, [10, 30, 100], ge=0)

@@ -28,6 +28,8 @@ class BPR(Model):
     """BPR: matrix factorisation that learns to rank a seen item above a random unseen one."""
 
     class Config(FactorConfig):
+        for_large_holdouts = {"factors": 64, "epochs": 300, "regularisation": 0.01}
+
         epochs: int = auto(30, [30, 100, 300], ge=1)
         """The number of passes over the events."""
         learning_rate: float = Field(default=0.05, gt=0)

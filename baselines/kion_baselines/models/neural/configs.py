@@ -4,22 +4,23 @@ This module does not import PyTorch, so `kion models` can list them without it. 
 model's config is the summary in that list. A changed default keeps the help text that it inherits.
 """
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from kion_baselines.data.text import ENCODER
-from kion_baselines.parameters import Choices, ModelConfig, auto
+from kion_baselines.parameters import ModelConfig, auto
 
 _ALL = 10**9
-_MANY_USERS = 10_000
 _RATES = [0.001, 0.003, 0.01, 0.02, 0.03]
+# Early stopping would cut a falling learning rate short.
+_FIXED_SCHEDULE = {"schedule": "linear", "validation": 0, "targets": 10_000_000}
+_COSINE_FROM_SVD = _FIXED_SCHEDULE | {"start": "svd", "temperature": 0.1, "factors": 128}
 
-
-def _if_worth_refits(choices: list[float]) -> Choices:
-    """A network is slow to fit. A search pays in a large holdout contest, where validation is as
-    good as the test, and not in windows of time, where popularity decides the score."""
-    return lambda history: choices if not history.timed and history.n_hot >= _MANY_USERS else []
+Temperature = Annotated[
+    float | None,
+    Field(gt=0, description="If set, a score is the cosine of the two vectors, divided by this."),
+]
 
 
 class NeuralConfig(ModelConfig):
@@ -39,6 +40,8 @@ class NeuralConfig(ModelConfig):
     """The batch size, in events."""
     learning_rate: float = auto(0.003, _RATES, by_default=False, gt=0, le=10)
     """The learning rate of AdamW."""
+    schedule: Literal["constant", "linear"] = "constant"
+    """With `linear`, the learning rate falls towards 0 as the `epochs` or `targets` run out."""
     weight_decay: float = auto(0.1, [0.01, 0.1, 1], by_default=False, ge=0)
     """The weight decay of AdamW."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -67,8 +70,8 @@ class SoftmaxConfig(RankingConfig):
 
 
 class TransformerConfig(SoftmaxConfig):
-    learning_rate: float = auto(0.003, _if_worth_refits([0.001, 0.003]), gt=0, le=10)
-    factors: int = auto(64, _if_worth_refits([64, 128]), ge=1)
+    for_large_holdouts = _FIXED_SCHEDULE | {"dropout": 0.3, "epochs": 15}
+
     length: int = Field(default=20, ge=1)
     """The sequence length: how many of a user's last events are read."""
     layers: int = Field(default=1, ge=1)
@@ -77,7 +80,7 @@ class TransformerConfig(SoftmaxConfig):
     """The number of attention heads. It must divide `factors`."""
     inner: int = Field(default=128, ge=1)
     """The width of a block's feed-forward layer."""
-    dropout: float = auto(0, _if_worth_refits([0, 0.3]), ge=0, lt=1)
+    dropout: float = auto(0, [0, 0.3, 0.5], by_default=False, ge=0, lt=1)
     """The dropout rate."""
 
     @model_validator(mode="after")
@@ -120,7 +123,12 @@ class VAEConfig(SoftmaxConfig):
     """Mult-VAE: encodes a user's items as a Gaussian latent vector and reconstructs them."""
 
     as_published = SoftmaxConfig.as_published | {"length": _ALL}
+    for_large_holdouts = _COSINE_FROM_SVD | {"latent": 128, "beta": 0.02, "epochs": 8}
 
+    start: Literal["random", "svd"] = "random"
+    """The initial item embeddings. With `svd`, the encoder and the decoder share them, and
+    `factors` takes the place of `hidden`."""
+    temperature: Temperature = None
     length: int = Field(default=200, ge=1)
     """How many of a user's last events are read."""
     hidden: int = Field(default=128, ge=1)
@@ -135,9 +143,15 @@ class VAEConfig(SoftmaxConfig):
     batch: int = Field(default=8192, ge=1)
     learning_rate: float = auto(0.01, _RATES, by_default=False, gt=0, le=10)
 
+    @property
+    def encoder_width(self) -> int:
+        return self.factors if self.start == "svd" else self.hidden
+
 
 class CVAEConfig(VAEConfig):
     """Conditional VAE: `vae` that also reads a playlist's title, and can work from that alone."""
+
+    for_large_holdouts = {}
 
     encoder: str = ENCODER
     """The sentence encoder: a name on the model hub, or a folder."""
@@ -160,10 +174,20 @@ class MFConfig(RankingConfig):
 class LightGCNConfig(MFConfig):
     """LightGCN: averages embeddings over the graph of users and items, with the BPR loss."""
 
+    for_large_holdouts = _COSINE_FROM_SVD | {
+        "loss": "softmax",
+        "events": 1_500_000,
+        "epochs": 8,
+        "learning_rate": 0.02,
+    }
+
+    loss: Literal["bpr", "softmax"] = "bpr"
+    """The paper's BPR loss, or a sampled softmax, which needs far fewer epochs."""
+    temperature: Temperature = None
     layers: int = Field(default=3, ge=1, le=10)
     """The number of propagation layers."""
-    start: Literal["random", "mf"] = "random"
-    """The initial embeddings. With `mf`, that model is fitted first to provide them."""
+    start: Literal["random", "mf", "svd"] = "random"
+    """The initial embeddings. With `mf` or `svd`, that model is fitted first to provide them."""
     events: int = Field(default=400_000, ge=1)  # Each step visits them all.
     regularisation: float = Field(default=0.001, ge=0)
     learning_rate: float = auto(0.03, _RATES, by_default=False, gt=0, le=10)

@@ -35,7 +35,10 @@ class CVAE(VAE):
         super().fit(history)
 
     def build(self, history: History, data: TrainingSplit) -> nn.Module:
-        network, width = super().build(history, data), self.config.hidden + self.config.factors
+        network, width = (
+            super().build(history, data),
+            self.config.encoder_width + self.config.factors,
+        )
         network.title = nn.Linear(self.titles.shape[1], width, bias=False)
         return network
 

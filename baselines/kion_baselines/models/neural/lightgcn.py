@@ -9,9 +9,15 @@ edge divided by the square roots of its two ends' degrees. With K layers, the fi
 
 The score is the dot product of a user's and an item's vector, trained with the BPR loss and an L2
 penalty on E. By default the graph has only the newest events, and its edges have their weights.
+
+With `loss=softmax` and a `temperature`, it is trained as Wu and others (2022) propose:
+https://arxiv.org/abs/2201.02327
 """
 
+from functools import partial
+
 import numpy as np
+import torch
 from scipy import sparse
 from torch import Tensor, nn
 
@@ -20,12 +26,24 @@ from kion_baselines.history import History
 from kion_baselines.models.neural.base import NeuralModel
 from kion_baselines.models.neural.configs import LightGCNConfig, MFConfig
 from kion_baselines.models.neural.mf import MF
-from kion_baselines.models.neural.parts.data import Interactions, TrainingSplit
-from kion_baselines.models.neural.parts.embeddings import sparse_product, sparse_rows
+from kion_baselines.models.neural.parts.data import Interactions, TrainingSplit, in_batches
+from kion_baselines.models.neural.parts.embeddings import (
+    at_temperature,
+    sparse_product,
+    sparse_rows,
+)
 from kion_baselines.models.neural.parts.graph import Graph
-from kion_baselines.models.neural.parts.losses import bpr_loss, weighted_mean
+from kion_baselines.models.neural.parts.losses import (
+    bpr_loss,
+    sampled_softmax_loss,
+    select_rows,
+    weighted_mean,
+)
 from kion_baselines.models.neural.parts.pairs import EmbeddingTables
+from kion_baselines.models.neural.parts.spectral import svd_embeddings
 from kion_baselines.models.neural.parts.training import Losses
+
+_NEGATIVES = 512
 
 
 class LightGCN(NeuralModel):
@@ -52,6 +70,11 @@ class LightGCN(NeuralModel):
         tables = EmbeddingTables(data.events, history.n_items, self.config.factors)
         if self.initial_weights is not None:
             tables.load_state_dict(self.initial_weights)
+        elif self.config.start == "svd":
+            size, seed = self.config.factors, self.config.seed
+            users, items = svd_embeddings(data.events, history.n_items, size, seed)
+            tables.users.data[1:] = torch.as_tensor(users[tables.rows > 0])
+            tables.items.data[:] = torch.as_tensor(items)
         self.degrees = np.bincount(data.events.items, data.events.weights, history.n_items)
         edges = self._edges(data.events, np.flatnonzero(tables.rows).astype(np.int32))
         row_zero = sparse.csr_array((1, history.n_items))
@@ -59,9 +82,31 @@ class LightGCN(NeuralModel):
         return tables
 
     def losses(self, data: TrainingSplit) -> Losses:
+        return self._bpr_losses(data) if self.config.loss == "bpr" else self._softmax_losses(data)
+
+    def _vectors(self) -> list[Tensor]:
+        """The final vectors of the users in the graph, and of all items."""
+        means = self.graph(self.network.users, self.network.items)
+        return [at_temperature(each, self.config.temperature) for each in means]
+
+    def _softmax_losses(self, data: TrainingSplit) -> Losses:
+        """A batch holds all the events of some users. Only weight decay regularises this loss."""
+        events, rows = data.events, self.network.rows
+        known = data.random.permutation(np.flatnonzero(rows)).astype(np.int32)
+        size = min(data.batch_size, len(events) // NeuralModel.min_batches + 1)
+        for batch in in_batches(known, np.diff(events.starts), size):
+            seen, targets = events.last(batch, len(events))
+            users, items = self._vectors()
+            vectors, item_vectors = select_rows(users, rows[batch]), partial(select_rows, items)
+            losses = sampled_softmax_loss(
+                vectors, item_vectors, data, targets, seen.rows, seen, _NEGATIVES
+            )
+            yield weighted_mean(losses, events, targets), len(targets)
+
+    def _bpr_losses(self, data: TrainingSplit) -> Losses:
         tables = self.network
         for batch in data.shuffled(np.arange(len(data.events))):
-            users, items = self.graph(tables.users, tables.items)
+            users, items = self._vectors()
             positive, negative, norms = tables.score_pairs(data, batch, users, items)
             losses = bpr_loss(positive, negative) + self.config.regularisation * norms
             yield weighted_mean(losses, data.events, batch), len(batch)
@@ -70,7 +115,7 @@ class LightGCN(NeuralModel):
         """The last layer runs on all of a user's events, also those that training left out."""
         own = self.network.users[self.network.rows[users]]
         received = sparse_product(sparse_rows(self._edges(events, users)), self.messages)
-        return (own + received) / (self.config.layers + 1)
+        return at_temperature((own + received) / (self.config.layers + 1), self.config.temperature)
 
     def item_vectors(self, items: Offsets) -> Tensor:
         return self.propagated[items]
@@ -88,7 +133,7 @@ class LightGCN(NeuralModel):
     def _propagate(self) -> None:
         """Compute the items' final vectors, and the message that each item sends to its users."""
         tables = self.network.users, self.network.items
-        self.propagated = self.graph(*tables)[1]
+        self.propagated = self._vectors()[1]
         self.messages = self.graph.sums(*tables, self.config.layers - 1)[1]
 
     def _edges(self, events: Interactions, users: Codes) -> sparse.csr_array:

@@ -22,9 +22,12 @@ from kion_baselines.history import History
 from kion_baselines.models.neural.base import NeuralModel
 from kion_baselines.models.neural.configs import VAEConfig
 from kion_baselines.models.neural.parts.data import Interactions, TrainingSplit, in_batches
-from kion_baselines.models.neural.parts.embeddings import item_embedding
+from kion_baselines.models.neural.parts.embeddings import at_temperature, item_embedding
 from kion_baselines.models.neural.parts.losses import sampled_softmax_loss, weighted_mean
+from kion_baselines.models.neural.parts.spectral import svd_embeddings
 from kion_baselines.models.neural.parts.training import Losses
+
+_INITIAL_LOG_VARIANCE = -4  # More noise would drown what the SVD knows.
 
 
 class VAE(NeuralModel):
@@ -33,6 +36,8 @@ class VAE(NeuralModel):
 
     def build(self, history: History, data: TrainingSplit) -> nn.Module:
         config = self.config
+        if config.start == "svd":
+            return self._build_from_svd(history, data)
         layers = {
             "inputs": item_embedding(history, config.hidden, config),
             "encoder": nn.Linear(config.hidden, 2 * config.latent),
@@ -40,6 +45,19 @@ class VAE(NeuralModel):
             "item_embedding": item_embedding(history, config.factors, config),
         }
         return nn.ModuleDict(layers)
+
+    def _build_from_svd(self, history: History, data: TrainingSplit) -> nn.Module:
+        """The network starts by scoring items by their similarity to the sum of the user's."""
+        config = self.config
+        _, items = svd_embeddings(data.events, history.n_items, config.factors, config.seed)
+        embedding = item_embedding(history, config.factors, config, start=items)
+        encoder = nn.Linear(config.factors, 2 * config.latent)
+        decoder = nn.Linear(config.latent, config.factors)
+        nn.init.eye_(encoder.weight)
+        nn.init.eye_(decoder.weight)
+        nn.init.zeros_(encoder.bias).data[config.latent :] = _INITIAL_LOG_VARIANCE
+        layers = {"inputs": embedding, "encoder": encoder, "decoder": decoder}
+        return nn.ModuleDict(layers | {"item_embedding": embedding})
 
     def losses(self, data: TrainingSplit) -> Losses:
         config, events, random = self.config, data.events, data.random
@@ -67,7 +85,8 @@ class VAE(NeuralModel):
         return self._decode(mean, condition) * known[:, None]
 
     def item_vectors(self, items: Offsets) -> Tensor:
-        return self.network.item_embedding(torch.as_tensor(items + 1))
+        vectors = self.network.item_embedding(torch.as_tensor(items + 1))
+        return at_temperature(vectors, self.config.temperature)
 
     def condition(self, users: Codes, random: Generator | None = None) -> tuple[Tensor, Mask]:
         """For `cvae`: what is added to both hidden layers, and whose items are all dropped."""
@@ -78,8 +97,9 @@ class VAE(NeuralModel):
         values = seen.lengths[seen.rows] ** -0.5
         shape = (len(seen.lengths), inputs.features.shape[0])
         tokens = sparse.csr_array((values, seen.items + 1, seen.starts), shape, np.float32)
-        hidden = inputs.sums(tokens @ inputs.features) + condition[:, : self.config.hidden]
+        hidden = inputs.sums(tokens @ inputs.features) + condition[:, : self.config.encoder_width]
         return self.network.encoder(hidden.tanh()).chunk(2, dim=1)
 
     def _decode(self, latent: Tensor, condition: Tensor) -> Tensor:
-        return (self.network.decoder(latent) + condition[:, -self.config.factors :]).tanh()
+        vectors = (self.network.decoder(latent) + condition[:, -self.config.factors :]).tanh()
+        return at_temperature(vectors, self.config.temperature)

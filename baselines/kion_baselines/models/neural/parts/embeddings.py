@@ -6,7 +6,7 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kion_baselines.data.arrays import Codes, scaled
+from kion_baselines.data.arrays import Codes, Floats, scaled
 from kion_baselines.history import History
 from kion_baselines.models.neural.configs import SoftmaxConfig
 
@@ -51,8 +51,18 @@ def random_table(used: Codes, rows: int, columns: int) -> nn.Parameter:
     return nn.Parameter(table)
 
 
-def item_embedding(history: History, size: int, config: SoftmaxConfig) -> FeatureEmbedding:
-    """Token 0 is the padding, item i is token i + 1, and the last token is BERT4Rec's mask."""
+def at_temperature(vectors: Tensor, temperature: float | None) -> Tensor:
+    """Scale vectors so that the product of two is their cosine over the temperature, if any."""
+    return vectors if temperature is None else functional.normalize(vectors) / temperature**0.5
+
+
+def item_embedding(
+    history: History, size: int, config: SoftmaxConfig, start: Floats | None = None
+) -> FeatureEmbedding:
+    """Token 0 is the padding, item i is token i + 1, and the last token is BERT4Rec's mask.
+
+    `start` has each item's initial embedding for its id.
+    """
     with_ids = history.leading_items(config.items or history.n_items)
     tokens = np.append(with_ids + 1, history.n_items + 1)
     shape = (history.n_items + 2, len(tokens))
@@ -61,7 +71,10 @@ def item_embedding(history: History, size: int, config: SoftmaxConfig) -> Featur
         tags = _normalised(history.item_attributes.all_tags())
         nothing = sparse.csr_array((1, tags.shape[1]))
         parts.append(sparse.vstack([nothing, tags, nothing]))
-    return FeatureEmbedding(sparse.hstack(parts, format="csr"), size)
+    embedding = FeatureEmbedding(sparse.hstack(parts, format="csr"), size)
+    if start is not None:
+        embedding.weight.data[: len(with_ids)] = torch.as_tensor(start[with_ids])
+    return embedding
 
 
 def user_embedding(history: History, size: int, demographics: bool) -> FeatureEmbedding:

@@ -76,7 +76,7 @@ def train(
     steps = itertools.chain.from_iterable(
         itertools.chain(epoch(), [None]) for _ in range(config.epochs)
     )
-    validated_at = best_at = 0
+    validated_at = best_at = epochs = 0
     # Unpickling a fitted model imports RecBole, which switches anomaly detection on.
     with (
         stage("Training a network", config.targets) as advance,
@@ -95,6 +95,10 @@ def train(
                 optimiser.step()
                 done += targets
                 advance(targets)
+            epochs += step is None
+            if config.schedule == "linear":
+                used = max(epochs / config.epochs, done / config.targets)
+                optimiser.param_groups[0]["lr"] = config.learning_rate * (1 - used)
             elapsed = time.perf_counter() - started
             last = done >= config.targets or elapsed >= (config.seconds or math.inf)
             due = step is None or last or done - validated_at >= _VALIDATE_EVERY
