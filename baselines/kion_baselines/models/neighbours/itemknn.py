@@ -9,6 +9,7 @@ Our defaults deviate in these ways, which `textbook` switches off:
 - X is weighted by TF-IDF and by the events' weights, and holds a user's last 500 events at most.
 - Each item's similarities favour rising items, and are normalised to sum to 1.
 - A user is scored by their last 20 events, the latest counting most.
+- The cosine may be asymmetric (Aiolli, 2013, https://doi.org/10.1145/2507157.2507189).
 """
 
 from typing import Literal
@@ -40,6 +41,9 @@ class ItemKNN(Model):
             "normalise": False,
         }
 
+        asymmetry: float = auto(0, [0, 0.15, 0.3, 0.45], ge=0)
+        """A similarity is multiplied by this power of the neighbour's popularity. The cosine
+        divides by the power 0.5, which in a large catalogue favours rare items too much."""
         weighting: Literal["cosine", "tfidf", "bm25"] = auto("tfidf", ["cosine", "tfidf", "bm25"])
         """The similarity. TF-IDF and BM25 give less weight to users who have seen many items."""
         momentum: float = Field(default=0.5, ge=0)
@@ -55,7 +59,8 @@ class ItemKNN(Model):
         config = self.config
         events = history.events_after < (config.longest or np.inf)
         by_item = self._weighted(history.feedback(config.weighted, events).T)
-        by_user = scaled(by_item.T.tocsr(), columns=history.momentum**config.momentum)
+        boost = history.momentum**config.momentum * history.counts**config.asymmetry
+        by_user = scaled(by_item.T.tocsr(), columns=boost)
         self.similarities = nearest_neighbours(
             history, lambda items: SparseScores(by_item[items], by_user), config
         )
