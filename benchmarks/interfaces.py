@@ -48,12 +48,15 @@ def odd_log() -> Path:
 
 def commands(*lines: str, **environment: object) -> Timings:
     for line in lines:
-        name = " ".join(word for word in line.split() if "/" not in word and word != "--out")
-        yield f"kion {name}", run([*KION, *line.split()], **environment).seconds
+        name, _, remark = line.partition(" # ")
+        words = name.split()
+        name = " ".join(word for word in words if "/" not in word and word != "--out")
+        yield f"kion {name} {remark}".strip(), run([*KION, *words], **environment).seconds
 
 
 def offline(log: Path, contest: Path, scratch: Path) -> Timings:
     yield "read the log with Polars", best_of(2, lambda: pl.read_csv(log / "interactions.csv"))
+    both = f"{scratch}/blend.csv {scratch}/itemknn.csv"
     yield from commands(
         "--help",
         "models",
@@ -66,6 +69,12 @@ def offline(log: Path, contest: Path, scratch: Path) -> Timings:
         f"backtest {contest} --models popular --folds 2",
         f"check {scratch}/blend.csv {contest}",
         f"score {contest} {scratch}/blend.csv",
+        f"score {contest} {scratch}/blend.csv --beyond-accuracy",
+        f"score {contest} {scratch}/blend.csv --report {scratch}/one.html",
+        f"score {contest} {both} --report {scratch}/two.html # of two files",
+        f"merge {both} --out {scratch}/merged.csv",
+        f"split {contest}/release --out {scratch}/local # of a release",
+        f"tune itemknn {contest} --trials 1 --out {scratch}/tuned.toml",
         KION_CACHE=scratch / "cache",
     )
 
@@ -121,7 +130,10 @@ def participants_pages(client: httpx.Client, contest: Path) -> Timings:
     yield request(client, f"POST /{reset}", data=account)
     yield request(client, "POST /signin", data=account)
     yield request(client, "POST /api/tokens", json=account)
-    yield from gets(client, "/ /data /report /submissions /leaderboard /account")
+    yield from gets(client, "/ /start /start/starter.ipynb /start/two-stage.ipynb")
+    wheel = re.findall(r"/api/package/[^&\"]+", client.get("/start").text)[0]
+    yield "GET /api/package", request(client, f"GET {wheel}")[1]
+    yield from gets(client, "/data /report /submissions /leaderboard /account")
     yield request(client, "POST /submissions")
     yield request(client, "POST /account", data={"do": "rename", "team": "Navy"})
 
