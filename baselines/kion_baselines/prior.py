@@ -20,7 +20,13 @@ import numpy as np
 from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.model import Model
-from kion_baselines.ranking.scores import DenseScores, FactorScores, Scores, SparseScores
+from kion_baselines.ranking.scores import (
+    DenseScores,
+    FactorScores,
+    Scores,
+    SparsePlusFactorScores,
+    SparseScores,
+)
 
 _LIFT_DEVIATION = 0.3
 _SAMPLED_SCORES = 1 << 22
@@ -97,6 +103,8 @@ def has_prior(model: Model) -> bool:
 def _as_matrix(scores: Scores, n_users: int, n_items: int) -> Floats:
     if isinstance(scores, DenseScores):
         return scores.score_items(scores.users)
+    if isinstance(scores, SparsePlusFactorScores):
+        return scores.matrix()
     every_pair = Pairs.grid(n_users, np.arange(n_items, dtype=np.int32))
     return scores.at(every_pair).reshape(n_users, n_items)
 

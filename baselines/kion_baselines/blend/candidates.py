@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-import numba
 import numpy as np
 import polars as pl
 
@@ -17,6 +16,7 @@ from kion_baselines.history import History
 from kion_baselines.model import Model
 from kion_baselines.models.registry import create
 from kion_baselines.runtime.cache import cached
+from kion_baselines.runtime.jit import njit
 from kion_baselines.runtime.timing import stage
 from kion_baselines.runtime.workers import spread
 from kion_kit.ids import ITEM, USER
@@ -185,7 +185,7 @@ def _fit_source(history: History, source: Source) -> FittedSource:
         return cached(("fit", history.fingerprint, source.cache_key), compute)
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def _drop_duplicates(lists: Codes, n_items: int) -> Codes:
     """Keep an item's first place in each row, and write NO_ITEM in its later places."""
     last_row = np.full(n_items, -1, np.int32)

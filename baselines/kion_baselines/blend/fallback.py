@@ -23,7 +23,7 @@ class Fallback:
 
     source: str | None = None
     weight: float = 0
-    """The source's share: 0.5 if it was level with the rankers or better, and 1 if clearly so."""
+    """The source's share of the fused score."""
     cold_source: str | None = None
     """The source that ranks alone for cold users."""
 
@@ -39,10 +39,8 @@ class Fallback:
         rankers = evaluator.estimate(validation.lists).per_user
         sources = {name: _per_user(evaluator, validation.sources[name], k) for name in proposers}
         best = max(sources, key=lambda name: sources[name].mean())
-        if sources[best].mean() <= rankers.mean():
-            return cls(cold_source=cold_source)
-        is_clear = is_significant(sources[best] - rankers, rankers, history.timed)
-        return cls(best, 1 if is_clear else 0.5, cold_source)
+        weight = source_weight(sources[best] - rankers, rankers, history.timed)
+        return cls(best if weight else None, weight, cold_source)
 
     def apply(
         self, scores: Floats, sources: dict[str, Floats], pairs: Pairs, is_cold: np.ndarray
@@ -55,6 +53,18 @@ class Fallback:
             alone = _reciprocal_ranks(pairs, sources[self.cold_source])
             scores = np.where(is_cold[pairs.rows], alone, scores)
         return scores
+
+
+def source_weight(gains: np.ndarray, levels: np.ndarray, timed: bool) -> float:
+    """The best source's share, from its gains over the rankers for each validation user.
+
+    In a log that is cut by time it gets less, because the evidence of one window stands against
+    the many windows that the rankers learnt from.
+    """
+    if is_significant(gains, levels, timed):
+        is_twice_as_good = gains.mean() > levels.mean()
+        return 0.5 if timed and not is_twice_as_good else 1
+    return 0.5 if gains.mean() > 0 and not timed else 0
 
 
 def _per_user(evaluator: Evaluator, lists: pl.DataFrame, k: int) -> np.ndarray:

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from kion_baselines.blend.candidates import CandidateGenerator
@@ -16,7 +15,8 @@ from kion_kit.ids import ITEM, UNKNOWN, USER
 from kion_kit.release import Holdout
 
 _MOST_HOLDOUTS = 4
-_ENOUGH_FULL_WINDOWS = 8  # Further windows only help where each has few users.
+_ENOUGH_FULL_WINDOWS = 8
+_NEARLY = 0.85
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,17 @@ class LabelWindows:
         available = history.past_windows if history.timed else _holdouts_needed(history, recipe)
         self.count = max(1, min(recipe.label_windows, affordable, available))
         self.users_per_window = math.ceil(recipe.label_users / self.count)
-        if np.count_nonzero(np.bincount(history.users[history.ages <= 1])) >= self.users_per_window:
-            self.count = min(self.count, _ENOUGH_FULL_WINDOWS)
+        self.used = 0
+        """How many windows have been cut so far."""
+
+    def are_enough(self, useful_users: int) -> bool:
+        """Whether to stop. Further windows only help where each has too few useful users."""
+        full = _ENOUGH_FULL_WINDOWS * self.users_per_window
+        return self.used >= _ENOUGH_FULL_WINDOWS and useful_users >= _NEARLY * full
 
     def cut(self, back: int) -> LabelWindow | None:
         """Cut `back` windows before the end. None if that leaves no events or no labels."""
+        self.used += 1
         with stage("Cutting label windows"):
             holdout = past_holdout(self.release, back, self.recipe.seed)
             if holdout.release.interactions.is_empty():

@@ -110,7 +110,7 @@ class Blend(Model):
         windows = LabelWindows(history, recipe, generator)
         data, held_out = collect_training_data(windows, names)
         item_features = generator.item_feature_names()
-        if data is None or not reranker.fit(data, names, item_features, windows.count, k):
+        if data is None or not reranker.fit(data, names, item_features, windows.used, k):
             print(_NOTHING_TO_LEARN.format(events=len(history.items)), file=sys.stderr)
             return
         self.reranks = True

@@ -16,7 +16,7 @@ from kion_kit.manifest import Settings
 class SourceConfig(Settings):
     """A `[sources.NAME]` table. Any other key is a parameter of the model."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
 
     model: Any = None
     """A model's name, import path or instance; by default NAME."""
@@ -43,12 +43,14 @@ class SourceConfig(Settings):
 class RankerConfig(Settings):
     """A `[rankers.NAME]` table. Any other key goes to the library as it is."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
 
     library: Literal["catboost", "lightgbm"] | None = None
     """The gradient boosting library; by default NAME."""
     objective: Literal["rank", "classify"] = "rank"
+    """`rank` is YetiRank or LambdaRank, and `classify` is log loss."""
     trees: int = Field(default=100, ge=1)
+    """The number of boosting rounds."""
     weight: float = Field(default=1, gt=0)
     """Its weight in the average of the rankers' scores."""
 
@@ -82,7 +84,8 @@ class Recipe(ModelConfig):
     label_windows: int = Field(default=16, ge=1)
     """The most past windows to take labels from."""
     label_users: int = Field(default=12_000, ge=1)
-    """The most users to take labels from, over all those windows."""
+    """About how many users to take labels from, over all those windows. Only a user with a hit
+    among their candidates counts, since the others teach a ranker nothing."""
     label_events: int = Field(default=9_000_000, ge=1)
     """The most events to refit the sources on, summed over windows. It never cuts below two."""
     holdout_multiplier: int = Field(default=1, ge=1, le=100)

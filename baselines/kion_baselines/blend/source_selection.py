@@ -11,6 +11,7 @@ from kion_baselines.validation.cuts import validation_cuts
 from kion_baselines.validation.tuning import ParameterSearch, can_compare, is_clearly_better
 
 _MOST_EVENTS_TO_SEARCH = 1_000_000
+_LEAST_SHARE_OF_BEST = 0.5
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def _search(
     """Each source to use, with its parameters.
 
     The first `best_sources` optional sources are used, unless a later one is clearly better than
-    the weakest of them.
+    the weakest of them. One that scores far below the best source is not worth its time.
     """
     is_affordable = recipe.trials or (
         recipe.trials is None and len(history.items) <= _MOST_EVENTS_TO_SEARCH
@@ -85,4 +86,10 @@ def _search(
         if is_clearly_better(challenger.scores, searches[weakest].scores, cuts):
             del searches[weakest]
             searches[name] = challenger
+    if optional and can_compare(cuts):
+        means = {name: search.scores(cuts[0]).mean() for name, search in searches.items()}
+        least = _LEAST_SHARE_OF_BEST * max(means.values())
+        for name in searches.keys() & optional:
+            if means[name] < least:
+                del searches[name]
     return {name: search.best for name, search in searches.items()}

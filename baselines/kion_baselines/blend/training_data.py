@@ -16,6 +16,8 @@ _VALIDATION_SHARE = 0.15
 _MOST_VALIDATION_USERS = 2000
 # Negatives are sampled, because YetiRank's cost grows with the square of a user's candidates.
 _MOST_NEGATIVES = 150
+# Where few users have a hit among their candidates, up to four times as many users are tried.
+_LEAST_USEFUL_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -72,9 +74,12 @@ def collect_training_data(
 ) -> tuple[TrainingData | None, ValidationData | None]:
     """Label the candidates of every window, and compute the named features for them."""
     parts: list[TrainingData] = []
-    held_out = None
+    held_out, asked = None, 0
     random = np.random.default_rng(windows.recipe.seed)
     for back in range(1, windows.count + 1):
+        useful = sum(len(part.pairs.lengths) for part in parts)
+        if windows.are_enough(useful):
+            break
         if (window := windows.cut(back)) is None:
             continue
         users, history, generator = window.users, window.history, window.generator
@@ -83,7 +88,10 @@ def collect_training_data(
         # The labels of an older cut can overlap the last window too.
         if held_out and (back <= history.release.manifest.horizons or not history.timed):
             users = users[~np.isin(users, history.user_ids.exact_codes(held_out.user_ids))]
-        training_blocks = blocks(np.sort(users[: windows.users_per_window]))
+        useful_share = max(useful / asked, _LEAST_USEFUL_SHARE) if asked else 1
+        users = users[: round(windows.users_per_window / useful_share)]
+        asked += len(users)
+        training_blocks = blocks(np.sort(users))
         generator.precompute_own_features(history, blocks(validation_users) + training_blocks)
         with stage("Labelling candidates"):
             if count:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+
+from kion_baselines.runtime.jit import njit
 
 Codes = NDArray[np.int32]
 Floats = NDArray[np.float32]
@@ -85,7 +86,7 @@ class Pairs:
         return _standardised(self.starts, values)
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def _nth_highest(starts: Offsets, values: Floats, n: int) -> Floats:
     found = np.full(len(starts) - 1, -np.inf, np.float32)
     for row in range(len(found)):
@@ -102,7 +103,7 @@ def _nth_highest(starts: Offsets, values: Floats, n: int) -> Floats:
     return found
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
+@njit(fastmath={"reassoc"})
 def _standardised(starts: Offsets, values: Floats) -> Floats:
     result = np.empty(len(values), np.float32)
     for row in range(len(starts) - 1):

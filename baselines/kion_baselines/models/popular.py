@@ -59,11 +59,13 @@ class Popular(Model):
         columns = history.user_attributes.categories
         top = min(history.n_items, 200)
         segments, lifts = np.zeros(history.n_users, np.int64), np.ones((1, top))
-        for name in columns if self.config.segments is None else self.config.segments:
-            if name not in columns:
-                known = ", ".join(columns) or "none"
-                raise KionError(f"{name} is not a user column with few values. Those are: {known}.")
-            lift = segment_lifts(history, columns[name], top, self.config.smoothing)
+        names = list(columns) if self.config.segments is None else self.config.segments
+        if unknown := [name for name in names if name not in columns]:
+            known = ", ".join(columns) or "none"
+            raise KionError(
+                f"{unknown[0]} is not a user column with few values. Those are: {known}."
+            )
+        for name, lift in segment_lifts(history, names, top, self.config.smoothing).items():
             crossed, segments = np.unique(segments * len(lift) + columns[name], return_inverse=True)
             lifts = lifts[crossed // len(lift)] * lift[crossed % len(lift)]
         adjustments = sparse.csr_array((lifts - 1) * self.shares[:top], dtype=np.float32)
@@ -75,11 +77,23 @@ class Popular(Model):
         return SparseScores(membership, self.adjustments, self.shares)
 
 
-def segment_lifts(history: History, segments: Codes, top: int, smoothing: float) -> Floats:
-    """Segments × the `top` items: recent hits, over those expected if segments did not differ."""
-    events = np.flatnonzero(history.items < top)
-    weights = (history.fading(8 * history.half_life) * history.hits)[events]
-    cells = segments[history.users[events]].astype(np.int64) * top + history.items[events]
-    observed = np.bincount(cells, weights, (segments.max() + 1) * top).reshape(-1, top)
-    expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / max(observed.sum(), 1e-30)
-    return ((observed + smoothing / 10) / (expected + smoothing / 10)).astype(np.float32)
+def segment_lifts(
+    history: History, names: list[str], top: int, smoothing: float
+) -> dict[str, Floats]:
+    """For each named user column, a matrix of its segments × the `top` items.
+
+    A cell is the segment's recent hits, over those expected if the segments did not differ.
+    """
+    if not names:
+        return {}
+    weights = history.fading(8 * history.half_life) * history.hits
+    shape = (history.n_users, history.n_items)
+    recent_hits = sparse.csr_array((weights, history.items, history.starts), shape)
+    lifts = {}
+    for name in names:
+        segments: Codes = history.user_attributes.categories[name]
+        membership = sparse.eye_array(segments.max() + 1, format="csr")[segments]
+        observed = (membership.T.tocsr() @ recent_hits)[:, :top].toarray()
+        expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / max(observed.sum(), 1e-30)
+        lifts[name] = ((observed + smoothing / 10) / (expected + smoothing / 10)).astype(np.float32)
+    return lifts

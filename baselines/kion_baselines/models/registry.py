@@ -113,6 +113,8 @@ def _names_another(model: object) -> bool:
 def _from_file(path: Path, parameters: dict[str, Any]) -> Model:
     """A recipe, or a `model` with its `parameters`, as `kion tune` writes them."""
     fields = read_toml(path)
+    if not {"model", "sources"} & {name.partition(".")[0] for name in [*fields, *parameters]}:
+        raise KionError(f'{path} has neither a model = "NAME" line nor a [sources.NAME] table.')
     if "model" not in fields:
         return names_in(_BLEND)["Blend"].from_file(path, parameters)
     model, stored = fields.pop("model"), fields.pop("parameters", {})

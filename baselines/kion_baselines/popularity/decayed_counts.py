@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from kion_baselines.data.arrays import NO_ITEM, Codes, Floats, Offsets
+from kion_baselines.runtime.jit import njit
 
 HALF_LIVES = 2.0 ** np.arange(5, -8, -1)
 """In windows, each half the one before: from 32 windows to 11 minutes of a day."""
@@ -41,7 +41,7 @@ def count_hits(
     return DecayedCounts(shares, audience, age, sums[:, :-1, -1].astype(np.float32))
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def _sums(
     starts: Offsets, items: Codes, ages: Floats, hits: Floats, n_items: int, cut_offs: int
 ) -> tuple[np.ndarray, Floats]:
@@ -90,7 +90,7 @@ def _sums(
     return sums, first
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def _normalised(sums: np.ndarray) -> tuple[Floats, Floats]:
     cut_offs, n_items, width = len(sums), sums.shape[1] - 1, len(HALF_LIVES)
     shares = np.empty((cut_offs, n_items, width), np.float32)

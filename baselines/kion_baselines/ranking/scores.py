@@ -152,6 +152,25 @@ class DenseScores(Scores):
 
 
 @dataclass(frozen=True)
+class SparsePlusFactorScores(Scores):
+    """The sum of two parts that have no prior. Only the top k needs the whole matrix."""
+
+    sparse_part: SparseScores
+    factor_part: FactorScores
+
+    def top(self, k: int, seen: Pairs) -> tuple[Codes, Floats]:
+        rows = np.arange(len(self.factor_part.users), dtype=np.int32)
+        return DenseScores(self.matrix, rows, len(self.factor_part.items)).top(k, seen)
+
+    def at(self, pairs: Pairs) -> Floats:
+        return self.sparse_part.at(pairs) + self.factor_part.at(pairs)
+
+    def matrix(self, rows: Codes | slice = slice(None)) -> Floats:
+        products = self.factor_part.users[rows] @ self.factor_part.items.T
+        return products + (self.sparse_part.profile[rows] @ self.sparse_part.table).toarray()
+
+
+@dataclass(frozen=True)
 class MeanScores(Scores):
     """The mean of several models' scores, ranked among some candidates that exclude `seen`."""
 

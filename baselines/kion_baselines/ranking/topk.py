@@ -1,16 +1,16 @@
 """The loops behind exact top-k. Lists are best first, and a tie goes to the lower item code."""
 
-import numba
 import numpy as np
 
 from kion_baselines.data.arrays import NO_ITEM, Codes, Floats, Offsets
+from kion_baselines.runtime.jit import njit
 
 
 def empty_lists(rows: int, k: int) -> tuple[Codes, Floats]:
     return np.full((rows, k), NO_ITEM, np.int32), np.full((rows, k), -np.inf, np.float32)
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@njit(inline="always")
 def _insert(items: Codes, scores: Floats, filled: int, item: int, score: float) -> int:
     """Put an item in its place among the first `filled`, and return how many there are now."""
     place = filled
@@ -25,7 +25,7 @@ def _insert(items: Codes, scores: Floats, filled: int, item: int, score: float) 
     return min(filled + 1, len(items))
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def offer_tile(
     tile: Floats,
     rows: Offsets,
@@ -59,13 +59,13 @@ def offer_tile(
                         )
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def _accumulators(n_items: int) -> tuple[Floats, Codes, Codes]:
     sums, visited_by = np.zeros(n_items, np.float32), np.full(n_items, -1, np.int32)
     return sums, visited_by, np.empty(n_items + 1, np.int32)
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@njit(inline="always")
 def _add_up_row(
     left: tuple[Offsets, Codes, Floats],
     right: tuple[Offsets, Codes, Floats],
@@ -95,7 +95,7 @@ def _add_up_row(
     return touched[:count]
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def top_of_product(
     left: tuple[Offsets, Codes, Floats],
     right: tuple[Offsets, Codes, Floats],
@@ -125,7 +125,7 @@ def top_of_product(
                 filled = _insert(items, best, filled, item, prior[item])
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def largest_of_product(
     left: tuple[Offsets, Codes, Floats],
     right: tuple[Offsets, Codes, Floats],
@@ -159,7 +159,7 @@ def largest_of_product(
     return values[: starts[-1]].copy(), columns[: starts[-1]].copy(), starts
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def product_at(
     left: tuple[Offsets, Codes, Floats],
     right: tuple[Offsets, Codes, Floats],
@@ -184,7 +184,7 @@ def product_at(
     return found
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@njit(fastmath=True)
 def dots_at(users: Floats, items: Floats, pair_starts: Offsets, pair_items: Codes) -> Floats:
     """`users @ items.T` at the given pairs."""
     found = np.empty(len(pair_items), np.float32)

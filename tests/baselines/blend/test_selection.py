@@ -6,7 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from kion_baselines import fit
+from kion_baselines import History, fit
+from kion_baselines.blend.fallback import source_weight
+from kion_baselines.blend.label_windows import LabelWindows
+from kion_baselines.blend.recipe import Recipe
 from kion_baselines.blend.reranking.reranker import Reranker
 from tests.baselines.planted import genre_of, planted_holdout
 from tests.baselines.validation.test_tuning import Shifted
@@ -50,3 +53,36 @@ def test_in_a_log_of_few_windows_cold_users_get_the_popular_source():
     blend, popular = fit("blend", release, trials=0, label_windows=2), fit("popular", release)
     assert blend.model.chosen["cold users"] == "popular"
     assert blend.recommend([-1])["item_id"].equals(popular.recommend([-1])["item_id"])
+
+
+@pytest.mark.parametrize(
+    ("timed", "gain", "weight"),
+    [
+        (True, 0.001, 0),
+        (True, 0.2, 0.5),
+        (False, 0.2, 1),
+        (True, 0.4, 1),
+        (False, 0.001, 0.5),
+        (False, -0.2, 0),
+    ],
+)
+def test_one_window_of_time_counts_for_less_than_a_holdout(timed, gain, weight):
+    noise = np.resize([0.2, -0.2], 1000)
+    assert source_weight(gain + noise, np.full(1000, 0.3), timed) == weight
+
+
+def test_an_optional_source_far_below_the_best_is_left_out():
+    sources = {"wrong": optional(3), "right": optional(0)}
+    blend = fit("blend", planted_holdout().release, **QUICK, sources=sources)
+    assert blend.model.chosen["sources"] == ["right"]
+
+
+def test_windows_with_few_useful_users_are_made_up_for_by_more_windows():
+    history = History(planted_holdout().release)
+    history.past_windows = 20
+    recipe = Recipe(sources={"popular": {}}, label_users=1600)
+    windows = LabelWindows(history, recipe, generator=None)
+    windows.used = 7
+    assert not windows.are_enough(useful_users=800)
+    windows.used = 8
+    assert windows.are_enough(useful_users=800) and not windows.are_enough(useful_users=400)

@@ -14,6 +14,7 @@ from kion_baselines.blend.features.repeats import RepeatFeatures
 from kion_baselines.blend.features.side_tables import Demographics, Metadata
 from kion_baselines.data.arrays import Codes, Pairs
 from kion_baselines.history import History
+from kion_baselines.runtime.workers import in_threads
 
 GROUPS: dict[str, type[FeatureGroup]] = {
     "popularity": PopularityFeatures,
@@ -38,10 +39,17 @@ class Features:
         self.groups = [GROUPS[name]() for name in names]
         self.by_item: dict[str, np.ndarray] = {}
         self.by_user: dict[str, np.ndarray] = {}
-        for group in self.groups:
+
+        def prepared(group: FeatureGroup) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
             group.prepare(history)
-            self.by_item |= dict(_as_floats(group.item_features(history)))
-            self.by_user |= dict(_as_floats(group.user_features(history)))
+            of_items, of_users = group.item_features(history), group.user_features(history)
+            return dict(_as_floats(of_items)), dict(_as_floats(of_users))
+
+        # The sentence encoder has threads of its own, and a progress bar.
+        encodes_text = any(isinstance(group, Descriptions | TitleMatch) for group in self.groups)
+        for of_items, of_users in (map if encodes_text else in_threads)(prepared, self.groups):
+            self.by_item |= of_items
+            self.by_user |= of_users
 
     def columns(self, history: History, users: Codes, pairs: Pairs) -> Columns:
         """Yield each feature's name, with its value for each pair."""

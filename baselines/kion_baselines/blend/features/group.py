@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-import numba
 import numpy as np
 
 from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
+from kion_baselines.runtime.jit import njit
 
 Columns = Iterator[tuple[str, np.ndarray]]
 ROLES = ("watched", "duration", "weight", "rating")
@@ -42,7 +42,7 @@ def mean_by(keys: Codes, values: np.ndarray, size: int, smoothing: float = 0) ->
         return ((totals + smoothing * overall) / (counts + smoothing)).astype(np.float32)
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def _totals_and_counts(keys: Codes, values: Floats, size: int) -> np.ndarray:
     sums = np.zeros((size, 2))
     for place, value in enumerate(values):

@@ -1,12 +1,12 @@
 """How popular a candidate is, and whether its popularity is rising or falling."""
 
-import numba
 import numpy as np
 
 from kion_baselines.blend.features.group import Columns, FeatureGroup, mean_by, of_last_event
 from kion_baselines.data.arrays import Codes, Floats, Pairs
 from kion_baselines.history import History
 from kion_baselines.popularity.decayed_counts import HALF_LIVES
+from kion_baselines.runtime.jit import njit
 
 # The upper edges of the age bins, in windows. If a window is a week, the first seven are days.
 _BINS = np.array([*(np.arange(1, 8) / 7), 1.5, 2, 3, 4, 6, 8, 12, 16, 26, 52, np.inf], np.float32)
@@ -74,7 +74,7 @@ def _shares(counts: Floats) -> Floats:
     return counts / np.maximum(counts.sum(axis=0), 1e-30)
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def _counts_by_age(items: Codes, ages: Floats, hits: Floats, n_items: int) -> Floats:
     counts = np.zeros((n_items, len(_BINS)), np.float32)
     for event in range(len(items)):

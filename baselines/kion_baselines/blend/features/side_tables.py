@@ -2,7 +2,6 @@
 
 import zlib
 
-import numba
 import numpy as np
 import polars as pl
 from scipy import sparse
@@ -12,6 +11,7 @@ from kion_baselines.data.arrays import Codes, Floats, Offsets, Pairs, scaled
 from kion_baselines.data.attributes import Attributes
 from kion_baselines.history import History
 from kion_baselines.models.popular import segment_lifts
+from kion_baselines.runtime.jit import njit
 
 _LIFTED_ITEMS = 5000
 
@@ -36,10 +36,8 @@ class Demographics(FeatureGroup):
         self.groups = history.user_attributes.categories
         # Items past the top share a last column of ones.
         self.lifts = {
-            name: np.pad(
-                segment_lifts(history, groups, self.top, 100), ((0, 0), (0, 1)), constant_values=1
-            )
-            for name, groups in self.groups.items()
+            name: np.pad(lifts, ((0, 0), (0, 1)), constant_values=1)
+            for name, lifts in segment_lifts(history, list(self.groups), self.top, 100).items()
         }
 
     def user_features(self, history: History) -> Columns:
@@ -94,7 +92,7 @@ def overlap(profile: sparse.csr_array, tags: sparse.csr_array, pairs: Pairs) -> 
     return _overlap(parts[0], parts[1], tags.shape[1], pairs.starts, pairs.items)
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def _overlap(
     profile: tuple[Codes, Codes, Floats],
     tags: tuple[Offsets, Codes, Floats],

@@ -12,7 +12,6 @@ Our defaults deviate in these ways, which `textbook` switches off:
 - A user is scored by their last 20 events, the latest counting most.
 """
 
-import numba
 import numpy as np
 from pydantic import Field
 from scipy import sparse
@@ -27,6 +26,7 @@ from kion_baselines.models.neighbours.shared import (
 )
 from kion_baselines.parameters import auto
 from kion_baselines.ranking.scores import Scores, SparseScores
+from kion_baselines.runtime.jit import njit
 
 
 class Covisit(Model):
@@ -101,7 +101,7 @@ def _events_by_item(history: History, decay: Floats, span: int) -> sparse.csr_ar
     return sparse.csr_array((ones, (history.items[events], events)), (history.n_items, len(decay)))
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def _nearby_events(
     events: Codes, first: Offsets, starts: Offsets, items: Codes, weights: Floats, by_step: Floats
 ) -> tuple[Floats, Codes]:

@@ -15,19 +15,19 @@ weighted events, rising items and a profile of the last events.
 import numpy as np
 from pydantic import Field
 
-from kion_baselines.data.arrays import Codes, Floats, scaled
+from kion_baselines.data.arrays import Codes, scaled
 from kion_baselines.history import History
-from kion_baselines.model import DenseModel
+from kion_baselines.model import Model
 from kion_baselines.models.neighbours.shared import (
     NeighbourConfig,
     nearest_neighbours,
     user_profiles,
 )
 from kion_baselines.parameters import auto
-from kion_baselines.ranking.scores import Scores, SparseScores
+from kion_baselines.ranking.scores import FactorScores, Scores, SparsePlusFactorScores, SparseScores
 
 
-class GFCF(DenseModel):
+class GFCF(Model):
     """GF-CF: smooths a user's items over the item graph, by its spectrum. It needs no training."""
 
     class Config(NeighbourConfig):
@@ -60,10 +60,10 @@ class GFCF(DenseModel):
         self.encoder = np.ascontiguousarray(vectors / roots, np.float32)
         self.decoder = np.ascontiguousarray(vectors * roots * growth[:, None], np.float32)
 
-    def score_items(self, history: History, users: Codes) -> Floats:
+    def score(self, history: History, users: Codes) -> Scores:
         profiles = user_profiles(history, users, self.config)
-        low_pass = (self.config.alpha * (profiles @ self.encoder)) @ self.decoder.T
-        return low_pass + (profiles @ self.linear).toarray()
+        low_pass = FactorScores(self.config.alpha * (profiles @ self.encoder), self.decoder)
+        return SparsePlusFactorScores(SparseScores(profiles, self.linear), low_pass)
 
     def similar_items(self, history: History, items: Codes) -> Scores:
         return SparseScores.rows_of(self.linear, items)

@@ -9,7 +9,6 @@ With n the number of ratings of a user or item, it minimises the squared errors 
 
 from functools import partial
 
-import numba
 import numpy as np
 from pydantic import Field
 from scipy import sparse
@@ -17,6 +16,7 @@ from scipy import sparse
 from kion_baselines.data.arrays import Codes, Floats, Offsets
 from kion_baselines.models.ratings.biased_factors import RatingModel
 from kion_baselines.prediction import blocks
+from kion_baselines.runtime.jit import njit
 from kion_baselines.runtime.workers import in_threads
 
 
@@ -44,7 +44,7 @@ class RatingsALS(RatingModel):
             list(in_threads(solve, blocks(np.arange(len(solved), dtype=np.int32), 512)))
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def _solve(
     matrix: tuple[Offsets, Codes, Floats],
     solved: Floats,

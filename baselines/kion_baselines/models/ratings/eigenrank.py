@@ -12,7 +12,6 @@ Unlike the paper, tau is shrunk when few items are shared, neighbours come from 
 only `candidates` items are ordered, and ratings are grouped into at most 16 levels for tau.
 """
 
-import numba
 import numpy as np
 from pydantic import Field
 from scipy import sparse
@@ -23,6 +22,7 @@ from kion_baselines.model import Model
 from kion_baselines.models.ratings.biased_factors import rating_matrix
 from kion_baselines.parameters import ModelConfig
 from kion_baselines.ranking.scores import Scores, SparseScores
+from kion_baselines.runtime.jit import njit
 
 Rows = tuple[Offsets, Codes, np.ndarray]
 """A sparse matrix: where each row starts, its columns and its values."""
@@ -100,7 +100,7 @@ def _largest(values: np.ndarray, count: int) -> np.ndarray:
     return places[np.argsort(-values[places], kind="stable")[:count]]
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def kendall_taus(user: int, levels: Rows, raters: Rows, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Kendall's tau with each of `size` users, and the number of items shared with each.
 
@@ -126,7 +126,7 @@ def kendall_taus(user: int, levels: Rows, raters: Rows, size: int) -> tuple[np.n
     return 1 - 4 * discordant / np.maximum(common * (common - 1), 1), common
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def _support(neighbours: Offsets, weights: Floats, ratings: Rows, n_items: int) -> Floats:
     """For each item, the summed weights of the neighbours who rated it."""
     starts, items, _ = ratings
@@ -137,7 +137,7 @@ def _support(neighbours: Offsets, weights: Floats, ratings: Rows, n_items: int) 
     return support
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def preferences(
     neighbours: Offsets, weights: Floats, ratings: Rows, items: Offsets, n_items: int
 ) -> Floats:
@@ -158,7 +158,7 @@ def preferences(
     return (totals - totals.T) / np.maximum(rated.T @ weighted, np.float32(1e-30))
 
 
-@numba.njit(cache=True, nogil=True)
+@njit()
 def greedy_order(table: Floats) -> Offsets:
     """Repeatedly take the item with the highest total preference over the remaining ones."""
     potentials = table.sum(axis=1)

@@ -7,7 +7,6 @@ The predicted rating is μ + b_u + b_i + x_u · y_i, and each rating's loss is i
 biases are penalised only by `shrinkage`. A log with no ratings gets a truncated SVD of its events.
 """
 
-import numba
 import numpy as np
 from pydantic import Field
 from scipy import sparse
@@ -15,6 +14,7 @@ from scipy import sparse
 from kion_baselines.data.arrays import Codes, Floats
 from kion_baselines.history import History
 from kion_baselines.models.ratings.biased_factors import RatingModel, has_ratings
+from kion_baselines.runtime.jit import njit
 from kion_kit.errors import KionError
 
 
@@ -67,7 +67,7 @@ class SVD(RatingModel):
         self.biases = np.zeros(history.n_items, np.float32)
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@njit(fastmath={"reassoc", "contract"})
 def _epoch(
     rows: Codes,
     columns: Codes,
