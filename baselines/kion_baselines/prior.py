@@ -8,7 +8,8 @@ weight w, the score of item i for user u is
     lift(u, i) / w + log p(i)       otherwise.
 
 A neural model learns the lift itself. For any other model, it is the user's score minus the mean
-score of recent users for that item, scaled to a standard deviation of 0.3.
+score of recent users for that item, scaled to a standard deviation of 0.3. A user of whom the model
+knows nothing has scores of zero, and gets no lift.
 """
 
 from dataclasses import replace
@@ -79,7 +80,6 @@ class PopularityPrior(Model):
             own = 0 if scores.prior is None else self.scale * scores.prior
             return replace(scores, profile=scores.profile * self.scale, prior=prior + own)
         if isinstance(scores, FactorScores):
-            # A user of whom the model knows nothing has a vector of zeros, and gets no lift.
             lifts = (scores.users - self.mean) * scores.users.any(axis=1, keepdims=True)
             return FactorScores(lifts * (self.scale / weight), scores.items, np.log(history.trend))
         return DenseScores(partial(self._score_densely, history), users, history.n_items)
@@ -92,7 +92,7 @@ class PopularityPrior(Model):
 
     def _score_densely(self, history: History, users: Codes) -> Floats:
         matrix = _as_matrix(self.model.score(history, users), len(users), history.n_items)
-        lifts = (matrix - self.mean) * self.scale
+        lifts = (matrix - self.mean) * self.scale * matrix.any(axis=1, keepdims=True)
         return lifts / self.config.popularity_prior + np.log(history.trend)
 
 
