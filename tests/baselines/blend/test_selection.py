@@ -41,7 +41,7 @@ def test_rankers_that_lose_to_a_source_give_way_to_it(monkeypatch):
     # The planted log is repeated under other user ids, so that enough users are held out.
     copies = [release.interactions.with_columns(pl.col("user_id") + 600 * n) for n in range(3)]
     release = replace(release, interactions=pl.concat(copies))
-    sources = {"wrong": optional(3), "right": optional(0)}
+    sources = {"wrong": optional(3) | {"when": "always"}, "right": optional(0)}
     blend = fit("blend", release, **QUICK, sources=sources)
     assert blend.model.chosen["fallback"] == "100% right"
     lists = blend.recommend(range(100), k=5)

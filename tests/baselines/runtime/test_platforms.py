@@ -1,5 +1,6 @@
 """Libraries that some platforms lack, and computers where nothing can be cached."""
 
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -60,6 +61,18 @@ def test_lightgbm_has_one_thread_beside_pytorch_on_macos(monkeypatch, tmp_path, 
 def test_a_function_compiles_where_numba_has_no_folder_for_its_cache(monkeypatch):
     monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", refuse_to_write)
     assert njit()(lambda number: number + 1)(2) == 3
+
+
+def test_the_models_import_where_numba_has_no_folder_for_its_cache():
+    code = """
+from numba.core.caching import _CacheLocator
+def refuse(_): raise PermissionError
+_CacheLocator.ensure_cache_path = refuse
+import kion_baselines.blend.pipeline
+from kion_baselines.models.registry import MODELS, model_class
+[model_class(name) for name, place in MODELS.items() if not place.startswith("neural.")]
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def refuse_to_write(*_):
