@@ -132,6 +132,9 @@ def bench(*names: str) -> None:
     """Run the named benchmarks, or all of them."""
     install_everything()
     install_peers()
+    if "neural" in (names or BENCHMARKS.split()):  # Only this one races RecTools' SASRec.
+        extra = (*pinned_lines("torch"), "pytorch-lightning==2.5.2")
+        run(program("python", PEERS_VENV), "-m", "pip", "install", "--quiet", *extra)
     for name in names or BENCHMARKS.split():
         run(program("python"), "-m", f"benchmarks.{name}")
 
