@@ -92,10 +92,10 @@ class LightGCN(NeuralModel):
     def _softmax_losses(self, data: TrainingSplit) -> Losses:
         """A batch holds all the events of some users. Only weight decay regularises this loss."""
         events, rows = data.events, self.network.rows
-        known = data.random.permutation(np.flatnonzero(rows)).astype(np.int32)
+        known = data.random.permutation(np.flatnonzero(rows))
         size = min(data.batch_size, len(events) // NeuralModel.min_batches + 1)
         for batch in in_batches(known, np.diff(events.starts), size):
-            seen, targets = events.last(batch, len(events))
+            seen, targets = events.last(batch.astype(np.int32), len(events))
             users, items = self._vectors()
             vectors, item_vectors = select_rows(users, rows[batch]), partial(select_rows, items)
             losses = sampled_softmax_loss(
