@@ -16,16 +16,19 @@ class TestBlendWithRepeats(Contract):
     log = {"repeats": True}
 
 
+@pytest.mark.slow
 class TestFourthPlace(Contract):
     name = "kion-4th"
     parameters = QUICK
 
 
+@pytest.mark.slow
 class TestFifthPlace(Contract):
     name = "kion-5th"
     parameters = QUICK
 
 
+@pytest.mark.slow
 class TestThirdPlace(Contract):
     name = "kion-3rd"
     parameters = QUICK | {"sources.bpr.threads": 1, "sources.lightfm.threads": 1}

@@ -61,7 +61,7 @@ def test_baseline_leaves_a_submission_a_record_and_a_report(kion, release, tmp_p
     for part in ("Candidate recall", "Feature importance", "&lt;b&gt;Work", "Simulated data"):
         assert part in report
     assert report.count("<svg") == 3, "each plot is drawn once"
-    assert "standardised over this user" in report
+    assert "The score of " in report, "features are explained"
     assert "<b>" not in report and not re.search(r"(src|href)=.https?:", report)
     assert pl.read_parquet(tmp_path / "frames" / "training")["window"].unique().to_list() == [1, 2]
 

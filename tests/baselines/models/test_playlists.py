@@ -38,6 +38,7 @@ class TestArtistsFirst(Contract):
     name = "artists-first"
 
 
+@pytest.mark.slow
 class TestPlaylistLambdaMART(Contract):
     name = "playlist-lambdamart"
     parameters = {"label_windows": 2, "rankers.lightgbm.trees": 30}

@@ -38,6 +38,7 @@ class TestGenreClusters(Contract):
     log = {"profiles": False}
 
 
+@pytest.mark.slow
 class TestAnimeLambdaMART(Contract):
     name = "anime-lambdamart"
     parameters = {"rankers.lightgbm.trees": 30}
