@@ -18,7 +18,7 @@ def follow_section(heading, folder):
     """The section's leaderboard, and its backtest's first table. One fold keeps it short."""
     section = PAGE.read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
     printed = follow(re.sub(r"--folds \d+", "--folds 1", section), folder)
-    board, compared = printed.split(", mean of 1 ")
+    board, compared = printed.split("\nScored on ")
     ranked = [line.split()[0] for line in compared.split("\n\n")[1].splitlines()[2:]]
     posted = re.search(r"for model in (.*); do", section)[1].split()
     assert all(model in board[board.rindex(" as entry ") :] for model in posted)
@@ -39,7 +39,7 @@ def test_anime(real_data, tmp_path):
 
 def test_playlists(real_data, tmp_path):
     _, compared = follow_section("Playlists", tmp_path)
-    for part in ("Users: titled", "Users: untitled", "Users: title only", "artist_precision@100"):
+    for part in (": titled (", ": untitled (", ": title only (", "artist_precision@100"):
         assert part in compared
 
 
