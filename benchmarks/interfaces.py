@@ -134,7 +134,6 @@ def participants_pages(client: httpx.Client, contest: Path) -> Timings:
     wheel = re.findall(r"/api/package/[^&\"]+", client.get("/start").text)[0]
     yield "GET /api/package", request(client, f"GET {wheel}")[1]
     yield from gets(client, "/data /report /submissions /leaderboard /account")
-    yield request(client, "POST /submissions")
     yield request(client, "POST /account", data={"do": "rename", "team": "Navy"})
 
 
@@ -145,6 +144,15 @@ def api(client: httpx.Client, scratch: Path) -> Timings:
     yield request(client, "PUT /api/finals", json={"entries": [1]})
     paths = "health contest leaderboard team submissions submissions/1/file data data/release.zip"
     yield from gets(client, paths, "/api/")
+
+
+def picking_a_final(client: httpx.Client, scratch: Path) -> Timings:
+    token = client.post("/api/tokens", json={"name": "Blue", "password": PASSWORD}).json()["token"]
+    file, headers = (scratch / "popular.csv").read_bytes(), {"Authorization": f"Bearer {token}"}
+    entry = httpx.post(
+        client.base_url.join("/api/submissions"), files={"file": file}, headers=headers, timeout=600
+    ).json()["id"]
+    yield request(client, "POST /submissions", data={"do": "pick", "entry": entry, "picked": "on"})
 
 
 def organisers_pages(client: httpx.Client, contest: Path, scratch: Path) -> Timings:
@@ -170,6 +178,7 @@ def online(contest: Path, scratch: Path) -> Timings:
         ):
             yield from participants_pages(browser, contest)
             yield from api(script, scratch)
+            yield from picking_a_final(browser, scratch)
             yield from organisers_pages(browser, contest, scratch)
         yield from commands(
             f"login {site}",
