@@ -34,8 +34,12 @@ class Export:
 
     def training(self) -> Iterator[pl.DataFrame]:
         """`user_id`, `item_id`, the features, `window` (1 is the last), `cutoff` and `label`."""
-        for back in range(1, self._windows.count + 1):
-            if window := self._windows.cut(back):
+        windows, users = self._windows, 0
+        for back in range(1, windows.count + 1):
+            if windows.are_enough(back - 1, users):
+                break
+            if window := windows.cut(back):
+                users += min(len(window.users), windows.users_per_window)
                 yield from self._window_frames(window, back)
 
     def targets(self) -> Iterator[pl.DataFrame]:

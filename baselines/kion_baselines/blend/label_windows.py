@@ -49,10 +49,10 @@ class LabelWindows:
         self.used = 0
         """How many windows have been cut so far."""
 
-    def are_enough(self, useful_users: int) -> bool:
+    def are_enough(self, windows: int, useful_users: int) -> bool:
         """Whether to stop. Further windows only help where each has too few useful users."""
         full = _ENOUGH_FULL_WINDOWS * self.users_per_window
-        return self.used >= _ENOUGH_FULL_WINDOWS and useful_users >= _NEARLY * full
+        return windows >= _ENOUGH_FULL_WINDOWS and useful_users >= _NEARLY * full
 
     def cut(self, back: int) -> LabelWindow | None:
         """Cut `back` windows before the end. None if that leaves no events or no labels."""

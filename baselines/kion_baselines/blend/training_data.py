@@ -78,7 +78,7 @@ def collect_training_data(
     random = np.random.default_rng(windows.recipe.seed)
     for back in range(1, windows.count + 1):
         useful = sum(len(part.pairs.lengths) for part in parts)
-        if windows.are_enough(useful):
+        if windows.are_enough(back - 1, useful):
             break
         if (window := windows.cut(back)) is None:
             continue

@@ -82,7 +82,5 @@ def test_windows_with_few_useful_users_are_made_up_for_by_more_windows():
     history.past_windows = 20
     recipe = Recipe(sources={"popular": {}}, label_users=1600)
     windows = LabelWindows(history, recipe, generator=None)
-    windows.used = 7
-    assert not windows.are_enough(useful_users=800)
-    windows.used = 8
-    assert windows.are_enough(useful_users=800) and not windows.are_enough(useful_users=400)
+    assert not windows.are_enough(7, useful_users=800)
+    assert windows.are_enough(8, useful_users=800) and not windows.are_enough(8, useful_users=400)
